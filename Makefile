@@ -13,17 +13,20 @@ NODE_MODULES := $(TYPESCRIPT)/node_modules/.package-lock.json
 MCP_SERVERS := $(TOOLS)/mcp-server-everything .tools/mcp-oldest/requirements.txt .tools/mcp-newest/requirements.txt
 LLAMA := .tools/llama
 UV := .tools/uv/bin/uv
-PYTHON_SOURCES := test/conformance/oracle sdk/python/src test/chaos/internal/workload/nodes.py examples/polyglot/worker.py examples/langgraph
+PYTHON_SOURCES := test/conformance/oracle sdk/python/src sdk/python/hatch_build.py test/chaos/internal/workload/nodes.py examples/polyglot/worker.py examples/langgraph
 PYTHON_FOLDERS := examples hack/llama hack/mcp hack/python sdk/python test
 PRETTIER_FILES := '{console,examples,hack/typescript,$(TYPESCRIPT),test}/**/*.{js,ts,tsx}' '!**/{dist,gen}/**'
 RUFF := $(VENV)/bin/ruff --config hack/python/ruff.toml
+
+# The environments here need only the library, since the tests use bin/stepmesh.
+export STEPMESH_LIBRARY_ONLY := 1
 
 .DELETE_ON_ERROR:
 .PHONY: build image demo test conformance bench bench-agent-tools chaos generate format lint lint-proto lint-go lint-python test-tools proto-tools
 .PHONY: polyglot build-typescript generate-typescript lint-typescript test-typescript
 .PHONY: tools test-go test-go-raced test-race lint-api vulncheck release generate-python test-python test-java test-oldest-langgraph
 .PHONY: compile downloads servers test-image console generate-console lint-console test-console bench-console lint-compat test-compat
-.PHONY: test-cluster soak test-llama
+.PHONY: test-cluster soak test-llama machine every-test bench-dev
 
 build:
 	go build -o bin/stepmesh ./cmd/stepmesh
@@ -37,7 +40,14 @@ image:
 demo:
 	go run ./examples/demo
 
-test: test-go test-python test-oldest-langgraph test-compat test-typescript test-console test-go-raced test-image
+test: machine
+	@$(MAKE) --no-print-directory every-test
+
+# Installs the system's packages that the tests need, or stops with the command that will.
+machine:
+	@PYTHON='$(PYTHON)' hack/prepare-machine.sh
+
+every-test: test-go test-python test-oldest-langgraph test-compat test-typescript test-console test-go-raced test-image
 
 # The race detector makes tests several times slower, so it watches the packages that share memory.
 RACED := checkpointsvc client coordinator graph stepmeshtest tool \
@@ -98,6 +108,16 @@ bench-agent-tools: $(UV)
 	-$(AGENT_INSTALL) --requirement test/bench/peers/agent/aegra.txt
 	-$(AGENT_INSTALL) py-spy==0.4.4
 
+# `stepmesh dev` beside `langgraph dev`. Both use one environment.
+bench-dev: build .tools/dev-peer/requirements.txt
+	go run ./test/bench -only dev $(ARGS)
+
+.tools/dev-peer/requirements.txt: test/bench/peers/agent/dev.txt $(AGENT_PINS) sdk/python/pyproject.toml | $(UV)
+	$(UV) venv --quiet --clear --python $(PYTHON) $(@D)
+	$(UV) pip install --quiet --compile-bytecode --python $(@D) --requirement $< --requirement $(AGENT_PINS) \
+		--editable 'sdk/python[langgraph]'
+	cp $< $@
+
 chaos: test-tools build $(VENV)/requirements.txt
 	hack/build-released.sh
 	go run ./test/chaos -released $(CURDIR)/.tools/released $(ARGS)
@@ -131,7 +151,7 @@ lint-api: proto-tools
 vulncheck:
 	go run golang.org/x/vuln/cmd/govulncheck@v1.10.0 $(if $(VULNDB),-db $(VULNDB)) ./...
 
-release:
+release: $(UV)
 	hack/release.sh $(ARGS)
 
 # A cache that another checkout has filled would report that checkout's files. The linter is nearly
@@ -158,14 +178,14 @@ test-python: build test-tools $(VENV)/requirements.txt .tools/langgraph-server/r
 # The adapter's tests again, on the oldest LangGraph that it works with. The ignored files test the rest of the SDK.
 test-oldest-langgraph: build test-tools $(OLDEST)/requirements.txt
 	$(OLDEST)/bin/pytest --quiet --numprocesses 2 --dist loadgroup sdk/python \
-		$(patsubst %,--ignore sdk/python/tests/test_%.py,client faults import_cases import_databases import_server manual operating threads waiting worker) $(ARGS)
+		$(patsubst %,--ignore sdk/python/tests/test_%.py,client deploy_files dev faults import_cases import_databases import_server install manual operating threads waiting worker) $(ARGS)
 
 # This needs JDK 17 and Maven, so it is no part of test.
 test-java: build
 	mvn --batch-mode --quiet --file examples/java package
 	bin/stepmesh check-worker -- java -jar examples/java/target/worker.jar
 
-test-compat: build $(VENV)/requirements.txt .tools/compat/requirements.txt test/compat/node_modules/.package-lock.json
+test-compat: machine build $(VENV)/requirements.txt .tools/compat/requirements.txt test/compat/node_modules/.package-lock.json
 	go build -o $(TOOLS)/goworker ./test/compat/goworker
 	$(VENV)/bin/pytest --quiet -p no:cacheprovider test/compat $(ARGS)
 
@@ -279,7 +299,7 @@ lint-console: proto-tools $(NODE_MODULES) console/node_modules/.package-lock.jso
 	npm --prefix console run --silent lint
 	npm --prefix console run --silent build -- --check
 
-test-console: build console/node_modules/.package-lock.json
+test-console: machine build console/node_modules/.package-lock.json
 	npm --prefix console test --silent
 
 bench-console: build console/node_modules/.package-lock.json

@@ -8,6 +8,7 @@
 #   kubernetes            Kubernetes, etcd and CoreDNS
 #   node                  the virtual machine's files
 #   pause, redis, python  the files of those images
+#   buildah, base         a builder of images, and the files that stand in for python:3.11-slim under it
 set -euo pipefail
 umask 022
 PATH=$PATH:/usr/sbin:/sbin
@@ -86,6 +87,14 @@ work/venv/bin/pip install --quiet --disable-pip-version-check --no-compile --onl
   "$(dirname "$script")/python/requirements.txt") grpcio protobuf
 # A read-only file system cannot keep what Python compiles.
 python/usr/bin/python3 -m compileall -q -f --invalidation-mode unchecked-hash python/usr/lib/python3*
+
+from_conda buildah buildah
+unpack base "$nothing" python3-pip dash coreutils libstdc++6
+mkdir -p base/usr/local/bin
+mkdir -m 1777 -p base/tmp
+ln -s ../../bin/python3 base/usr/local/bin/python
+rm base/usr/lib/python3.11/EXTERNALLY-MANAGED
+base/usr/bin/python3 -m compileall -q -f --invalidation-mode unchecked-hash base/usr/lib/python3*
 
 rm -rf work
 cp "$script" installed

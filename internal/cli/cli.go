@@ -20,11 +20,14 @@ import (
 type commands struct {
 	clientFlags
 
-	Dev           devCommand           `cmd:"" group:"Services" help:"Run a whole mesh in one process."`
+	Dev           devCommand           `cmd:"" group:"Services" help:"Run a whole mesh in one process, and serve the folder's langgraph.json if it has one."`
 	Coordinator   coordinatorCommand   `cmd:"" group:"Services" help:"Run a coordinator, which owns runs and serves the client API."`
 	Nodeworker    gatewayCommand       `cmd:"" group:"Services" help:"Run a gateway, which gives tasks to workers that speak only gRPC."`
 	Toolsvc       toolsvcCommand       `cmd:"" group:"Services" help:"Host the MCP servers and HTTP tools in a file."`
 	Checkpointsvc checkpointsvcCommand `cmd:"" group:"Services" help:"Run the service that stores checkpoints."`
+
+	New         newCommand         `cmd:"" group:"Projects" help:"Start a project in Python, Go or TypeScript."`
+	DeployFiles deployFilesCommand `cmd:"" group:"Projects" help:"Write the Dockerfile and the kustomization for a LangGraph project."`
 
 	Run    runCommand    `cmd:"" group:"Runs" help:"Run a graph and show each superstep."`
 	Chat   chatCommand   `cmd:"" group:"Runs" help:"Talk to an agent, and approve its tool calls."`
@@ -90,7 +93,7 @@ func (s *session) execute(ctx context.Context, args []string) error {
 	var root commands
 	parser, err := kong.New(&root,
 		kong.Name("stepmesh"), kong.Description("Stepmesh runs agent graphs as a mesh of services."),
-		kong.Vars{"address": rpc.DefaultAddress},
+		kong.Vars{"address": rpc.DefaultAddress, "dev_http": defaultDevHTTP, "dev_data": defaultDevData},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true, NoExpandSubcommands: true}),
 		kong.NamedMapper("size", kong.MapperFunc(decodeSize)),
 		kong.Help(printHelp), kong.PostBuild(nameVariables), kong.BindTo(ctx, (*context.Context)(nil)),

@@ -24,7 +24,7 @@ func callsMesh(command *kong.Node) bool {
 	for command != nil && command.Parent != nil && command.Parent.Type == kong.CommandNode {
 		command = command.Parent
 	}
-	local := []string{"tokens", "secrets", "version", "completion", "settings"}
+	local := []string{"tokens", "secrets", "version", "completion", "settings", "new", "deploy-files"}
 	return !isService(command) && (command == nil || !slices.Contains(local, command.Name))
 }
 
@@ -43,7 +43,8 @@ func takes(service *kong.Node, flag *kong.Flag) bool {
 
 // nameVariables gives each flag its environment variables. A client command's own flags carry the
 // command's name, as in STEPMESH_RUN_THREAD, so that one set for one command cannot steer another.
-// A service reads STEPMESH_COORDINATOR_LISTEN, say, and then STEPMESH_LISTEN.
+// A service reads STEPMESH_COORDINATOR_LISTEN, say, and then STEPMESH_LISTEN. The flags for
+// projects have no short variable, since Kubernetes sets STEPMESH_PORT for a Service of that name.
 func nameVariables(parser *kong.Kong) error {
 	variable := func(words ...string) string {
 		return variablePrefix + strings.ToUpper(strings.ReplaceAll(strings.Join(words, "_"), "-", "_"))
@@ -55,7 +56,8 @@ func nameVariables(parser *kong.Kong) error {
 				continue
 			}
 			flag.Envs = []string{variable(slices.Concat(path, []string{flag.Name})...)}
-			if isService(command) {
+			isForProjects := flag.Group != nil && flag.Group.Key == projectGroup
+			if isService(command) && !isForProjects {
 				flag.Envs = append(flag.Envs, variable(flag.Name))
 			}
 			flag.Tag.Envs = flag.Envs
@@ -74,7 +76,7 @@ func printHelp(options kong.HelpOptions, parsed *kong.Context) error {
 			flag.Hidden = flag != parsed.Model.HelpFlag && !takes(command, flag)
 		}
 		for _, flag := range command.Flags {
-			flag.Tag.Envs = flag.Envs[1:]
+			flag.Tag.Envs = flag.Envs[len(flag.Envs)-1:]
 		}
 	}
 	return kong.DefaultHelpPrinter(options, parsed)

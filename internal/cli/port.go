@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"net/http"
 	"net/http/pprof"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -24,6 +26,10 @@ type httpPort struct {
 	keys     *access.Keys
 	routes   *http.ServeMux
 	server   *http.Server
+	// second is another listener for the same routes, if there is one.
+	second net.Listener
+	// certificate, if it is set before serve, secures a port that the keys leave plain.
+	certificate *tls.Config
 }
 
 func openHTTP(ctx context.Context, address string, keys *access.Keys, log *slog.Logger) (*httpPort, error) {
@@ -56,6 +62,42 @@ func (p *httpPort) address() string {
 	return p.listener.Addr().String()
 }
 
+// alsoOn opens a second port on the same host, before serve. One that is taken is only logged.
+func (p *httpPort) alsoOn(ctx context.Context, port string, log *slog.Logger) {
+	host, _, _ := net.SplitHostPort(p.address()) // a listener's address is well formed
+	second, err := listen(ctx, "port "+port, net.JoinHostPort(host, port))
+	if err != nil {
+		log.Warn("the API is not served on its second port", "error", err)
+		return
+	}
+	p.second = p.keys.SecureHTTP(second)
+}
+
+func (p *httpPort) listeners() []net.Listener {
+	return slices.DeleteFunc([]net.Listener{p.listener, p.second}, func(l net.Listener) bool { return l == nil })
+}
+
+// sites gives a URL for each listener.
+func (p *httpPort) sites() (urls []string) {
+	scheme := p.keys.Scheme()
+	if p.certificate != nil {
+		scheme = "https"
+	}
+	for _, listener := range p.listeners() {
+		urls = append(urls, scheme+"://"+reachable(listener.Addr().String()))
+	}
+	return urls
+}
+
+// reachable turns the address of a listener on all interfaces into one that this host can call.
+func reachable(address string) string {
+	host, port, _ := net.SplitHostPort(address) // a listener's address is well formed
+	if net.ParseIP(host).IsUnspecified() {
+		return net.JoinHostPort("127.0.0.1", port)
+	}
+	return address
+}
+
 // serve adds the routes that every service has, and answers in the background until close.
 func (p *httpPort) serve(log *slog.Logger, ready func(context.Context) bool, metrics ...prometheus.Gatherer) {
 	if p.listener == nil {
@@ -72,12 +114,17 @@ func (p *httpPort) serve(log *slog.Logger, ready func(context.Context) bool, met
 	all := append(prometheus.Gatherers{processMetrics(ready)}, metrics...)
 	p.routes.Handle("GET /metrics", p.keys.Guard(access.Measure, metricsHandler(all)))
 	p.addDebugRoutes()
-	go func() {
-		err := p.server.Serve(p.listener)
-		if !errors.Is(err, http.ErrServerClosed) {
-			log.Error("the HTTP port has stopped", "error", err)
+	for _, listener := range p.listeners() {
+		if p.certificate != nil {
+			listener = tls.NewListener(listener, p.certificate)
 		}
-	}()
+		go func() {
+			err := p.server.Serve(listener)
+			if !errors.Is(err, http.ErrServerClosed) {
+				log.Error("the HTTP port has stopped", "error", err)
+			}
+		}()
+	}
 }
 
 func processMetrics(ready func(context.Context) bool) prometheus.Gatherer {
@@ -120,9 +167,9 @@ func writeJSON(w http.ResponseWriter, v any) {
 }
 
 func (p *httpPort) close() {
-	if p.listener != nil {
-		// The process is about to end, so errors do not matter.
-		_ = p.server.Close()
-		_ = p.listener.Close()
+	// The process is about to end, so errors do not matter.
+	_ = p.server.Close()
+	for _, listener := range p.listeners() {
+		_ = listener.Close()
 	}
 }

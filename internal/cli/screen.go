@@ -5,10 +5,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"unicode"
+
+	"golang.org/x/term"
 
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
 )
@@ -22,6 +25,8 @@ type screen struct {
 	// err is the first failure.
 	err error
 }
+
+func printsToTerminal() bool { return term.IsTerminal(int(os.Stdout.Fd())) }
 
 func unsafeToPrint(r rune) bool {
 	return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)

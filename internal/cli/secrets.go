@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"os"
 	"strings"
 
 	"github.com/stepmesh/stepmesh/internal/access/secretdir"
@@ -22,7 +21,7 @@ func (c *secretsCommand) Run(s *session) error {
 	if len(dir.Written) > 0 {
 		s.note("Wrote in %s: %s", c.Dir, strings.Join(dir.Written, " "))
 	}
-	if out, err := os.Stdout.Stat(); err == nil && out.Mode()&os.ModeCharDevice != 0 && !s.JSON {
+	if printsToTerminal() && !s.JSON {
 		s.note("The secrets are not shown here. " +
 			"For Kubernetes, pipe this command to `kubectl apply --server-side -f -`.")
 	} else {

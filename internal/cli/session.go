@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -66,6 +67,15 @@ func (s *session) command(name string, args []string, flags ...string) string {
 		words = slices.Concat(flags, []string{"--"}, args)
 	}
 	return shellLine(slices.Concat([]string{s.program}, strings.Fields(name), words))
+}
+
+// programFromElsewhere names this binary for a command that is typed in another folder.
+func (s *session) programFromElsewhere() string {
+	absolute, err := filepath.Abs(s.program)
+	if err != nil || filepath.Base(s.program) == s.program {
+		return s.program
+	}
+	return absolute
 }
 
 // namespaceInWords is for a sentence. Only the mesh knows which namespace a token implies.

@@ -94,7 +94,8 @@ class Processes:
         return process
 
     def server(self, command, address, *flags):
-        process = self.start(binary(), command, "--listen", address, *flags)
+        # The folder may have a langgraph.json, which the test serves by itself.
+        process = self.start(binary(), command, "--listen", address, *flags, STEPMESH_DEV_NO_PROJECT="true")
         process.address = address
         return self.ready(process, lambda: listens(address))
 

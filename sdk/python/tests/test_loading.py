@@ -313,16 +313,12 @@ def test_keys_that_are_refused(project, keys, cause):
 
 # With the keys that are refused above, these two have all those of langgraph-cli 0.4.40's schema.
 NOT_APPLIED = {
-    "python_version": "3.12",
     "node_version": "20",
     "api_version": "0.16",
     "_INTERNAL_docker_tag": "tag",
     "base_image": "image",
     "image_distro": "wolfi",
-    "pip_config_file": "pip.conf",
     "pip_installer": "uv",
-    "source": {"kind": "uv", "root": ".", "package": "shop"},
-    "dockerfile_lines": ["RUN true"],
     "keep_pkg_tools": True,
     "priority": {"path": "./flow.py:priority"},
     "ui": {"g": "./ui.tsx"},
@@ -337,6 +333,10 @@ APPLIED = {
     "$schema": "schema.json",
     "graphs": {"g": {"path": "./flow.py:graph", "description": "Tells"}},
     "env": {"A": "b"},
+    "python_version": "3.12",
+    "dockerfile_lines": ["RUN true"],
+    "pip_config_file": "pip.conf",
+    "source": {"kind": "uv", "root": ".", "package": "shop"},
     "webhooks": {"headers": {"x-app": "shop"}},
     "store": {
         "index": {"dims": 2, "embed": "./extras.py:embed", "fields": ["text"]},

@@ -23,6 +23,10 @@ class Refused(Exception):
     """What was named cannot be served."""
 
 
+def is_own_code(file: str) -> bool:
+    return not file.startswith(_LIBRARIES)
+
+
 def cause_of(error: BaseException) -> str:
     """Words an error in one line, with the last place in the project's own code that it passed."""
     places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
@@ -30,7 +34,7 @@ def cause_of(error: BaseException) -> str:
     if isinstance(error, SyntaxError):
         places.append((error.filename or "<", error.lineno))
         text = error.msg
-    own = [f"{file}, line {line}: " for file, line in places if not file.startswith(_LIBRARIES)]
+    own = [f"{file}, line {line}: " for file, line in places if is_own_code(file)]
     return f"{own[-1] if own else ''}{type(error).__name__}: {' '.join(text.split())[:1000]}"
 
 

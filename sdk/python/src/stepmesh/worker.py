@@ -15,7 +15,7 @@ from stepmesh._health import Health
 from stepmesh._job import Job
 from stepmesh._link import Link, log
 from stepmesh.settings import Settings
-from stepmesh.v1 import gateway_pb2, graph_pb2
+from stepmesh.v1 import error_pb2, gateway_pb2, graph_pb2
 from stepmesh.v1 import worker_pb2 as pb
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -39,6 +39,13 @@ class _Project(Protocol):
     def ready(self) -> bool: ...
 
 
+class _Observer(Protocol):
+    """What `stepmesh dev` learns of its worker."""
+
+    def serving(self, names: list[str]) -> None: ...
+    def failed(self, error: error_pb2.Error) -> None: ...
+
+
 def _new_id(settings: Settings) -> str:
     return f"{settings.worker_name}-{secrets.token_hex(4)}"
 
@@ -50,6 +57,7 @@ class Worker:
         self._offer = gateway_pb2.Offer()
         self._hosted: dict[_Hosted, Callable[[Job], pb.TaskResult]] = {}
         self._project: _Project | None = None
+        self._observer: _Observer | None = None
 
     def _add(self, kind: str, name: str, run: Callable[[Job], pb.TaskResult]) -> None:
         hosted = _Hosted(kind, name)
@@ -148,6 +156,8 @@ class Worker:
         if result.HasField("failure") and not job.cancelled:
             where = (task.node, task.thread_id, task.run_id, task.attempt)
             log.info("%r failed in thread %r, run %s, attempt %d: %s", *where, result.failure.error.type)
+            if self._observer:
+                self._observer.failed(result.failure.error)
         return result
 
     def _connect(self, settings: Settings, id: str = "") -> Link:
@@ -190,7 +200,10 @@ class Worker:
                 _threads.result_awake(link.accepted)
                 if project:
                     project.start()
-                log.info("worker %s serves %s", link.id, ", ".join(hosted.name for hosted in self._hosted))
+                names = [hosted.name for hosted in self._hosted]
+                log.info("worker %s serves %s", link.id, ", ".join(names))
+                if self._observer:
+                    self._observer.serving(names)
                 _threads.wait_awake(link.ended)
             except KeyboardInterrupt:
                 log.info("draining for up to %gs", settings.drain_timeout)

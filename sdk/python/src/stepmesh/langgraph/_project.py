@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -36,13 +36,15 @@ def _about(subject: object) -> Iterator[None]:
         raise Refused(f"{subject}: {error}") from None
 
 
-def from_file(path: Path) -> Worker:
+def from_file(
+    path: Path, load_environment: Callable[[_project_file.Env, Path], None] = _project_file.load_environment
+) -> Worker:
     """Loads a langgraph.json's environment, and then imports all that it names."""
     with _about(path):
         project = _project_file.read(path)
         base = path.resolve().parent
         graphs = _project_file.graphs_of(project)
-        _project_file.load_environment(project.get("env", {}), base)
+        load_environment(project.get("env", {}), base)
         roots = [base, *(base / entry for entry in project.get("dependencies", ()))]
         folders = [folder.resolve() for root in roots for folder in (root, root / "src") if folder.is_dir()]
         sys.path[:0] = map(str, dict.fromkeys(folders))

@@ -1,6 +1,7 @@
 """Reads a langgraph.json, and accounts for each of its keys."""
 
 import contextlib
+import io
 import json
 import os
 from collections.abc import Iterator
@@ -12,6 +13,9 @@ import dotenv
 from stepmesh._link import log
 from stepmesh._loading import Refused
 from stepmesh.langgraph import _sources
+
+# The value of "env": a file's name, the variables, or the names of those that are to come from outside.
+Env = str | dict[str, Any] | list[Any]
 
 _NUMBER = (int, float)
 _ENV = (str, dict, list)
@@ -32,6 +36,11 @@ _APPLIED: dict[str, Any] = {
     "graphs": dict,
     "dependencies": [str],
     "env": _ENV,
+    # These four are for the image, which `stepmesh deploy-files` describes.
+    "python_version": object,
+    "dockerfile_lines": [str],
+    "pip_config_file": str,
+    "source": {"kind": str, "root": str, "package": str},
     # The mesh lets no request pass by auth for coming from LangSmith's Studio.
     "auth": {"path": str, "disable_studio_auth": bool},
     "store": {"index": dict, "ttl": dict},
@@ -167,28 +176,48 @@ def source_files(path: Path) -> set[Path]:
     return files
 
 
-def load_environment(env: str | dict[str, Any] | list[Any], base: Path) -> None:
-    """Variables that are already set win. A list names variables that are to come from outside."""
+def load_environment(env: Env, base: Path, *, replace: bool = False) -> None:
+    """Variables that are already set win, unless they are to be replaced."""
     if isinstance(env, dict):
-        for name, value in env.items():
-            _set_default(name, value)
+        for name, value in variables(env, base).items():
+            if replace or name not in os.environ:
+                _set(name, value)
     elif isinstance(env, str) and not (base / env).is_file():
         log.warning('"env" names %s, which does not exist', base / env)
     elif isinstance(env, str):
-        try:
-            dotenv.load_dotenv(base / env, encoding="utf-8-sig")
-        except UnicodeEncodeError:
-            raise Refused(f"{base / env} has text that this locale cannot hold; set PYTHONUTF8=1") from None
-        except ValueError:  # UTF-16 fails to decode, or else has NULs, which no variable can hold
-            raise Refused(f"{base / env} is not UTF-8 text; save it as UTF-8") from None
-        except OSError as error:
-            raise Refused(f"{base / env} cannot be read: {error.strerror}") from None
+        with _reading(base / env):
+            dotenv.load_dotenv(base / env, override=replace, encoding="utf-8-sig")
 
 
-def _set_default(name: str, value: Any) -> None:
-    if value is None:
-        return
+def variables(env: Env, base: Path) -> dict[str, str]:
+    """Gives what "env" stands for, and refuses a file or a listed variable that is missing."""
+    if isinstance(env, dict):
+        return {name: str(value) for name, value in env.items() if value is not None}
+    if isinstance(env, list):
+        if unset := [str(name) for name in env if str(name) not in os.environ]:
+            raise Refused(f'"env" lists variables that are not set: {", ".join(unset)}')
+        return {str(name): os.environ[str(name)] for name in env}
+    with _reading(base / env):
+        text = (base / env).read_text(encoding="utf-8-sig")
+        if "\0" in text:
+            raise ValueError
+    return {name: value for name, value in dotenv.dotenv_values(stream=io.StringIO(text)).items() if value is not None}
+
+
+@contextlib.contextmanager
+def _reading(file: Path) -> Iterator[None]:
     try:
-        os.environ.setdefault(name, str(value))
+        yield
+    except UnicodeEncodeError:
+        raise Refused(f"{file} has text that this locale cannot hold; set PYTHONUTF8=1") from None
+    except ValueError:  # UTF-16 fails to decode, or else has NULs, which no variable can hold
+        raise Refused(f"{file} is not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise Refused(f"{file} cannot be read: {error.strerror}") from None
+
+
+def _set(name: str, value: str) -> None:
+    try:
+        os.environ[name] = value
     except (OSError, ValueError) as error:
         raise Refused(f'"env" cannot set {name!r}: {error}') from None
