@@ -69,7 +69,7 @@ test-image:
 	go test -C hack/image .
 
 # Needs Debian 12 on amd64, and is no part of test. ARGS='-only rollout' picks checks by name.
-test-cluster:
+test-cluster: $(VENV)/requirements.txt
 	@hack/install-deploy-tools.sh
 	@hack/install-cluster-tools.sh
 	@go run ./test/cluster $(ARGS)

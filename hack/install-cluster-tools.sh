@@ -88,7 +88,7 @@ work/venv/bin/pip install --quiet --disable-pip-version-check --no-compile --onl
 # A read-only file system cannot keep what Python compiles.
 python/usr/bin/python3 -m compileall -q -f --invalidation-mode unchecked-hash python/usr/lib/python3*
 
-from_conda buildah buildah
+from_conda buildah buildah netavark
 unpack base "$nothing" python3-pip dash coreutils libstdc++6
 mkdir -p base/usr/local/bin
 mkdir -m 1777 -p base/tmp

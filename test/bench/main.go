@@ -40,6 +40,7 @@ var benchmarks = []benchmark{
 	{"tokens", withMesh(tokenDelay)},
 	{"memory", withMesh(activeMemory)},
 	{"startup", withMesh(startUp)},
+	{"dev", compareDev},
 	{"overload", overload},
 	{"lists", compareLists},
 	{"idle", withMesh(idleStreams)},
@@ -98,7 +99,7 @@ func withMesh(run func(context.Context, *mesh) error, flags ...string) func(cont
 var (
 	only          = new(string) // main declares its flag, whose help needs the benchmarks, which read it
 	withPeers     = flag.Bool("peers", true, "compare with the other systems, and not with the floor alone")
-	rounds        = flag.Int("rounds", 0, "how many times to measure each system; 0 is 3 for agent and 5 for compare")
+	rounds        = flag.Int("rounds", 0, "how many times to measure each system; 0 is each benchmark's own number")
 	threads       = flag.Int("threads", 0, "GOMAXPROCS of NATS, each service and each Go worker; 0 leaves it alone")
 	jsonFile      = flag.String("json", "", "a file for the ratios, as one flat object")
 	binary        = flag.String("stepmesh", "bin/stepmesh", "the binary to measure")

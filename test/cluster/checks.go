@@ -30,6 +30,7 @@ var checks = []step{
 	{"Redis restarts on its volume", restartRedis},
 	{"toolsvc scales to several pods and to none, and node workers stay", scaleTools},
 	{"a worker over its memory limit is killed, and comes back", exceedTheMemoryLimit},
+	{projectCheck, serveTheProject},
 }
 
 // runChecks returns the exit status. A step that could not run counts as failed.

@@ -65,7 +65,7 @@ func pack(archive, tag, files string, entrypoint ...string) {
 		"config": object{
 			"Entrypoint": entrypoint,
 			"WorkingDir": "/app",
-			"Env":        []string{"PATH=/usr/local/bin:/bin", "LD_LIBRARY_PATH=/usr/local/lib"},
+			"Env":        []string{"PATH=/usr/local/bin:/usr/bin:/bin", "LD_LIBRARY_PATH=/usr/local/lib"},
 		},
 	}))
 	write(parts+"/manifest.json", toJSON([]object{

@@ -44,7 +44,7 @@ func main() {
 	if dir := os.Getenv(folderVariable); dir != "" {
 		os.Exit(runChecks(dir, chosen))
 	}
-	err = supervise(*limit)
+	err = supervise(*limit, chosen)
 	if errors.Is(err, errReported) {
 		os.Exit(1)
 	}
@@ -58,7 +58,7 @@ func main() {
 var errReported = errors.New("the checks have reported a failure")
 
 // supervise builds what needs the host's network, runs the checks inside the namespaces, and cleans up.
-func supervise(limit time.Duration) error {
+func supervise(limit time.Duration, chosen *regexp.Regexp) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	ctx, cancel := context.WithTimeout(ctx, limit)
@@ -75,7 +75,7 @@ func supervise(limit time.Duration) error {
 	err = attempt(func() {
 		check(os.RemoveAll(logs))
 		check(os.MkdirAll(logs, 0o755))
-		buildDisk(ctx, dir)
+		buildDisk(ctx, dir, chosen)
 	})
 	if err != nil {
 		return err

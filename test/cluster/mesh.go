@@ -5,9 +5,14 @@ package main
 import (
 	"context"
 	"crypto/rand"
+	"io"
 	"log"
+	"net/http"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/stepmesh/stepmesh/client"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -36,6 +41,17 @@ func (m *mesh) connect() {
 	keys := security.Config{TokenFile: m.secret("admin.token")}
 	address := serviceAddress("coordinator") + ":7420"
 	m.client = must(client.New(client.Config{Address: address, Patience: patience, Security: keys}))
+}
+
+// send makes an HTTP request with one of the mesh's tokens, and gives the reply's JSON.
+func (m *mesh) send(request *http.Request, tokenFile string) gjson.Result {
+	request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(read(m.secret(tokenFile))))
+	response, err := (&http.Client{Timeout: patience}).Do(request)
+	check(err)
+	defer response.Body.Close()
+	reply := must(io.ReadAll(response.Body))
+	expect(response.StatusCode == http.StatusOK, "%s gave %s: %s", request.URL, response.Status, reply)
+	return gjson.ParseBytes(reply)
 }
 
 // stamps is the output of the graph in ./worker: the release that ran each node.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 )
 
@@ -18,11 +19,14 @@ const (
 )
 
 // buildDisk makes the node's disk, with the images that it will load and its way into the API server.
-func buildDisk(ctx context.Context, dir string) {
+func buildDisk(ctx context.Context, dir string, chosen *regexp.Regexp) {
 	files := dir + "/node"
 	build(ctx, "cp", "-a", tools+"/node", files)
 	build(ctx, "cp", "-r", "test/cluster/testdata/node/.", files)
 	buildImages(ctx, dir, files+"/images")
+	if chosen.MatchString(projectCheck) {
+		buildProject(ctx, dir, files+"/images/project.tar")
+	}
 	write(files+"/etc/kubernetes/kubeconfig", makeCredentials(dir))
 	build(ctx, "/sbin/mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", "-d", files, dir+"/disk", "20G")
 	check(os.RemoveAll(files))

@@ -5,7 +5,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
 	"log"
 	"math"
 	"net/http"
@@ -94,12 +93,8 @@ func (m *mesh) readCount(trigger gjson.Result) float64 {
 	address.Scheme = "http"
 	address.Host = serviceAddress(service) + ":" + address.Port()
 	request := must(http.NewRequest(http.MethodGet, address.String(), nil))
-	request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(read(m.secret("monitor.token"))))
-	response, err := (&http.Client{Timeout: patience}).Do(request)
-	check(err)
-	defer response.Body.Close()
-	answer := must(io.ReadAll(response.Body))
-	count := gjson.GetBytes(answer, trigger.Get("valueLocation").Str)
+	answer := m.send(request, "monitor.token")
+	count := answer.Get(trigger.Get("valueLocation").Str)
 	expect(count.Type == gjson.Number, "%s gave %s", address, answer)
 	return count.Num
 }

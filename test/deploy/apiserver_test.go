@@ -96,7 +96,7 @@ func TestAnAPIServerAcceptsEveryOverlay(t *testing.T) {
 		t.Fatalf("%v; run `make test-tools`", err)
 	}
 	accept("", "wait", "--for=condition=Established", "customresourcedefinitions", "--all")
-	for _, overlay := range overlays[1:] {
+	for _, overlay := range append(overlays[1:], generatedOverlay(t)) {
 		acceptWithPods(overlay)
 	}
 

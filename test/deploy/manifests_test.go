@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -17,12 +18,23 @@ var overlays = []string{
 	"k8s", "k8s/production", "k8s/managed-redis", "k8s/managed-postgres", "k8s/workers/go", "k8s/workers/python",
 }
 
+// generatedOverlay is the production overlay that `stepmesh deploy-files` writes for a new project, from the root.
+func generatedOverlay(t *testing.T) string {
+	t.Helper()
+	project := t.TempDir() + "/hello"
+	checkout := must(filepath.Abs(root))
+	succeed(t, command(t, nil, "stepmesh", "new", project))
+	succeed(t, command(t, []string{"PYTHONPATH=" + checkout + "/sdk/python/src"},
+		"stepmesh", "deploy-files", "--config", project+"/langgraph.json", "--python", program(t, "python")))
+	return must(filepath.Rel(checkout, project+"/deploy/production"))
+}
+
 func setting(workload gjson.Result, name string) string {
 	return workload.Get(`spec.template.spec.containers.0.env.#(name=="` + name + `").value`).Str
 }
 
 func TestEveryPodIsFitToRun(t *testing.T) {
-	objects := render(t, overlays...)
+	objects := render(t, append(overlays, generatedOverlay(t))...)
 	if len(objects.of("Secret")) > 0 {
 		t.Error("a Secret is committed")
 	}

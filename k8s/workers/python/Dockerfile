@@ -1,4 +1,5 @@
 # In your project: docker build --build-context sdk=/path/to/stepmesh/sdk/python --tag my-python-worker:dev .
+# For a LangGraph project, `stepmesh deploy-files` writes these files instead.
 FROM python:3.13-slim
 WORKDIR /app
 COPY --from=sdk . /opt/stepmesh

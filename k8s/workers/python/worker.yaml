@@ -22,7 +22,7 @@ spec:
       containers:
         - name: main
           image: my-python-worker:dev
-          command: [python, -m, stepmesh, serve, "worker.py:worker"] # or langgraph.json
+          command: [python, -m, stepmesh, serve, "worker.py:worker"]
           envFrom:
             - configMapRef: {name: stepmesh-connection}
           env:

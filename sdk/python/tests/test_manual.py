@@ -4,6 +4,7 @@ import re
 import runpy
 import shlex
 import subprocess
+import sys
 from typing import TypedDict
 
 import httpx
@@ -44,7 +45,10 @@ def environment(settings, monkeypatch):
 
 
 def test_the_readme(tmp_path):
-    (block,) = blocks("sdk/python/README.md")
+    program, block = blocks("sdk/python/README.md")
+    (tmp_path / "hello.py").write_text(program)
+    printed = subprocess.check_output([sys.executable, "hello.py"], cwd=tmp_path, text=True, timeout=180)
+    assert printed == "How shall I greet Ada?\nHello, Ada!\n"
     with run(block)["worker"].serving():
         assert '"greeting": "Hello, Ada"' in type_commands("sdk/python/README.md", tmp_path)
 

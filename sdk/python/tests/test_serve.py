@@ -1,8 +1,6 @@
-"""`python -m stepmesh serve`, from the checkout and as an installed package."""
+"""`python -m stepmesh serve`."""
 
 import json
-import shutil
-import subprocess
 import sys
 
 import pytest
