@@ -125,7 +125,10 @@ func (p Project) steps() []Step {
 	case "typescript":
 		library := filepath.Join(p.Clone, "sdk", "typescript")
 		if _, err := os.Stat(filepath.Join(library, "dist", "index.js")); err != nil {
-			worker.Commands = [][]string{{"npm", "--prefix", library, "ci"}, {"npm", "--prefix", library, "run", "build"}}
+			worker.Commands = [][]string{
+				{"npm", "--prefix", library, "ci"},
+				{"npm", "--prefix", library, "run", "build"},
+			}
 		}
 		worker.Commands = append(worker.Commands,
 			[]string{"npm", "install"}, []string{"stepmesh", "apply", "hello.yaml"}, []string{"npm", "start"})

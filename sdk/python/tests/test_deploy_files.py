@@ -107,7 +107,11 @@ def test_an_env_file_is_read_as_the_worker_reads_it(project, deploy_files):
 
 def test_dependencies_and_the_keys_for_the_image(project, deploy_files):
     dependencies = [".", "./inner", "../shared", "httpx>=0.28", "tool @ git+https://example.com/tool"]
-    keys = {"python_version": "3.13-bookworm", "dockerfile_lines": ["RUN one", "ENV A=b"], "pip_config_file": "pip.conf"}
+    keys = {
+        "python_version": "3.13-bookworm",
+        "dockerfile_lines": ["RUN one", "ENV A=b"],
+        "pip_config_file": "pip.conf",
+    }
     files = {"pyproject.toml": "[tool.ruff]", "inner/setup.py": "", "../shared/pyproject.toml": "[project]"}
     write(project, files | {".dockerignore": "data\n!/data/kept", "env3/pyvenv.cfg": ""})
     write(project, {"langgraph.json": GRAPHS | keys | {"dependencies": dependencies}})

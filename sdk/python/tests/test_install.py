@@ -45,7 +45,9 @@ def test_an_install_from_a_path_compiles_the_command(processes, python, tmp_path
     install = [UV, "pip", "install", "--python", python, "--constraint", PINS, "--reinstall-package", "stepmesh"]
     run(*install, f"{LIBRARY}[langgraph]", cwd=tmp_path, CGO_ENABLED=cgo)
     # It finds its own environment, which is neither active nor on the path.
-    dev = Dev(processes, new_project(tmp_path / "hello"), command=[python.with_name("stepmesh")], PATH="", PYTHONPATH="")
+    dev = Dev(
+        processes, new_project(tmp_path / "hello"), command=[python.with_name("stepmesh")], PATH="", PYTHONPATH=""
+    )
     dev.says(str(python))
     assert dev.greets() == ["Hello, Ada!", "Goodbye."]
 

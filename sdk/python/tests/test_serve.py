@@ -8,7 +8,6 @@ from langgraph.types import Command
 
 import crashing
 from meshes import ROOT, until
-from specs import chain
 from stepmesh import Client, Settings
 from stepmesh.__main__ import main
 from stepmesh.langgraph import deploy

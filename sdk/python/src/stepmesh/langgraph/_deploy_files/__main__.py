@@ -50,7 +50,9 @@ def _print_next_steps(options: argparse.Namespace, image: Image, workload: _mani
         defaults = {"config": "langgraph.json", "name": "", "kube_namespace": "stepmesh"}
         given = {flag: getattr(options, flag) for flag in defaults if getattr(options, flag) != defaults[flag]}
         flags = [f"--{flag.replace('_', '-')}={value}" for flag, value in given.items()]
-        steps.append(shlex.join(["stepmesh", "deploy-files", "--secret", *flags]) + " | kubectl apply --server-side -f -")
+        steps.append(
+            shlex.join(["stepmesh", "deploy-files", "--secret", *flags]) + " | kubectl apply --server-side -f -"
+        )
     steps.append(f"kubectl apply -k {_typed(image.output / 'base')}")
     print(f"Wrote {_typed(image.output)}. With a mesh in the cluster, these commands deploy the project:")
     print("".join(f"  {step}\n" for step in steps), end="")

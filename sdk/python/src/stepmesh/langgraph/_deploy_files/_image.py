@@ -68,7 +68,7 @@ class Image:
         source = self._project.get("source")
         if not source:
             return None
-        root = (self._base / source.get("root", ".")).resolve()
+        root: Path = (self._base / source.get("root", ".")).resolve()
         if source.get("kind") != "uv" or not (root / "uv.lock").is_file():
             raise Refused(f'"source" needs the "kind" "uv", and a uv.lock in {root}')
         return root
