@@ -156,6 +156,7 @@ def test_names_stay_text_in_the_manifests(project, deploy_files):
         ({"python_version": "3.10"}, [], "from 3.11 on"),
         ({"python_version": 3.12}, [], "must be a string"),
         ({"dependencies": ["./missing"]}, [], "./missing, which is no folder"),
+        ({"dependencies": ["tools"]}, [], "write ./tools for the folder"),
         ({"dependencies": ["/opt/mine"]}, [], "give a relative path"),
         ({"dependencies": ["x @ git+https://me:pw@example.com/x"]}, [], "has a password"),
         ({"graphs": {"g": "../elsewhere.py:graph"}}, [], "is no file of the project"),
@@ -169,7 +170,7 @@ def test_names_stay_text_in_the_manifests(project, deploy_files):
     ],
 )
 def test_what_is_refused_writes_nothing(project, deploy_files, keys, flags, cause):
-    write(project, {"langgraph.json": GRAPHS | keys})
+    write(project, {"langgraph.json": GRAPHS | keys, "tools/search.py": ""})
     before = set(project.iterdir())
     assert cause in deploy_files(*flags)
     assert set(project.iterdir()) == before

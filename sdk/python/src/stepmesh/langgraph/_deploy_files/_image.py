@@ -59,6 +59,8 @@ class Image:
             raise Refused(f'"dependencies" has {entry}, which the image will not have; give a relative path')
         if entry.startswith(".") and not folder.is_dir():
             raise Refused(f'"dependencies" has {entry}, which is no folder')
+        if folder.is_dir() and not entry.startswith("."):
+            raise Refused(f'"dependencies" has {entry}; write ./{entry} for the folder, or {entry}>=0 for a package')
         if entry.startswith("."):
             self._local.append(folder)
         else:
