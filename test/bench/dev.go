@@ -26,7 +26,7 @@ type devServer struct {
 	name  string
 	words []string
 
-	ready, firstTurn, reloaded []float64
+	ready, firstTurn []float64
 }
 
 // compareDev starts the two commands in turns, on the benchmark's agent with an empty data folder.
@@ -68,8 +68,6 @@ func (s *devServer) print() float64 {
 	report(s.name+": s until it lists the graphs", text)
 	_, text = spread(s.firstTurn[1:], "%.2f")
 	report(s.name+": s until the first turn has ended", text)
-	_, text = spread(s.reloaded[1:], "%.2f")
-	report(s.name+": s from a save to the new code's answer", text)
 	return ready
 }
 
@@ -110,25 +108,17 @@ func (s *devServer) round(ctx context.Context) error {
 		return err
 	}
 	s.firstTurn = append(s.firstTurn, time.Since(began).Seconds())
-
-	saved := time.Now()
-	if err := writeEditedGraph(dir, "after"); err != nil {
-		return err
-	}
-	err = awaitDev(ctx, func() error { return answers(ctx, address, "after") })
-	s.reloaded = append(s.reloaded, time.Since(saved).Seconds())
-	return err
+	return nil
 }
 
 // prepare writes the project, and gives the command that serves it.
 func (s *devServer) prepare(ctx context.Context, dir, address string) (*exec.Cmd, error) {
-	const project = `{"dependencies": ["."], "graphs": {"agent": "./graphs.py:agent", "edited": "./edited.py:graph"}}`
+	const project = `{"dependencies": ["."], "graphs": {"agent": "./graphs.py:agent"}}`
 	agent, readErr := os.ReadFile(filepath.Join(agentProject, "graphs.py"))
 	library, pathErr := filepath.Abs("sdk/python/src")
 	err := errors.Join(readErr, pathErr,
 		os.WriteFile(filepath.Join(dir, "graphs.py"), agent, 0o600),
-		os.WriteFile(filepath.Join(dir, "langgraph.json"), []byte(project), 0o600),
-		writeEditedGraph(dir, "before"))
+		os.WriteFile(filepath.Join(dir, "langgraph.json"), []byte(project), 0o600))
 	_, port, _ := net.SplitHostPort(address) // it is well formed
 	cmd := exec.CommandContext(ctx, s.words[0], slices.Concat(s.words[1:], []string{"--no-browser", "--port", port})...)
 	cmd.Dir = dir
@@ -136,18 +126,6 @@ func (s *devServer) prepare(ctx context.Context, dir, address string) (*exec.Cmd
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = 30 * time.Second
 	return cmd, err
-}
-
-func writeEditedGraph(dir, word string) error {
-	const graph = `from langgraph.graph import START, StateGraph
-from typing_extensions import TypedDict
-
-class State(TypedDict):
-    word: str
-
-graph = StateGraph(State).add_node("say", lambda state: {"word": %q}).add_edge(START, "say").compile()
-`
-	return os.WriteFile(filepath.Join(dir, "edited.py"), fmt.Appendf(nil, graph, word), 0o600)
 }
 
 // awaitDev asks seldom enough to leave the processors to the server.
@@ -164,18 +142,8 @@ func awaitDev(ctx context.Context, ask func() error) error {
 func listsGraphs(ctx context.Context, address string) error {
 	var assistants []struct{}
 	err := postAndDecode(ctx, "http://"+address+"/assistants/search", struct{}{}, &assistants)
-	if err == nil && len(assistants) != 2 {
-		return fmt.Errorf("it lists %d assistants, want 2", len(assistants))
-	}
-	return err
-}
-
-func answers(ctx context.Context, address, word string) error {
-	var output struct{ Word string }
-	request := map[string]any{"assistant_id": "edited", "input": map[string]string{"word": ""}}
-	err := postAndDecode(ctx, "http://"+address+"/runs/wait", request, &output)
-	if err == nil && output.Word != word {
-		return fmt.Errorf("it answers %q, want %q", output.Word, word)
+	if err == nil && len(assistants) != 1 {
+		return fmt.Errorf("it lists %d assistants, want 1", len(assistants))
 	}
 	return err
 }

@@ -69,7 +69,7 @@ func TestItStopsWithTheCommandAndChangesNothing(t *testing.T) {
 	for want, machine := range map[string]map[string]string{
 		"--no-install-recommends chromium gcc libc6-dev'\n": {"id": "echo 1000", "chromium": "", "cc": ""},
 		"--no-install-recommends micromamba'\n":             {"id": "echo 1000", "micromamba": "", "apt-cache": ":"},
-		"sudo sh -c 'dnf install --assumeyes pgbouncer'":    {"id": "echo 1", "sudo": "exit 1", "apt-get": "", "dnf": apt},
+		"sudo sh -c 'dnf install --assumeyes pgbouncer'":    {"id": "echo 1", "apt-get": "", "dnf": ":"},
 		"micro.mamba.pm/install.sh":                         {"micromamba": "", "git": ""},
 		"these programs on PATH: chromium pgbouncer":        {"apt-get": "", "chromium": "exit 1"},
 		"Node.js 20.19 or later":                            {"node": "exit 1"},
