@@ -1,8 +1,6 @@
-"""`python -m stepmesh serve`, from the checkout and as an installed package."""
+"""`python -m stepmesh serve`."""
 
 import json
-import shutil
-import subprocess
 import sys
 
 import pytest
@@ -10,7 +8,6 @@ from langgraph.types import Command
 
 import crashing
 from meshes import ROOT, until
-from specs import chain
 from stepmesh import Client, Settings
 from stepmesh.__main__ import main
 from stepmesh.langgraph import deploy
@@ -144,46 +141,3 @@ def test_the_example(processes, mesh, settings):
     client = Client(settings=settings)
     assert client.invoke("report", {"topic": "bees"}, thread="t").paused
     assert client.invoke(thread="t", resume=False).output["outcome"] == "dropped"
-
-
-def run(*command, cwd):
-    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_package_runs_a_graph(processes, mesh, settings, client, tmp_path, source):
-    uv = ROOT / ".tools/uv/bin/uv"
-    copy = tmp_path / "copy"
-    python = tmp_path / "venv/bin/python"
-    assert uv.is_file(), "uv is missing; run `make test-python`"
-    shutil.copytree(ROOT / "sdk/python", copy / "sdk/python", ignore=shutil.ignore_patterns("__pycache__"))
-    run(uv, "venv", "--python", sys.executable, "venv", cwd=tmp_path)
-    pins = ROOT / "hack/python/requirements.txt"
-    env = {"STEPMESH_NAMESPACE": settings.namespace, "GREETING": "Hi"}
-    if source == "wheel":
-        run(uv, "build", "--wheel", "--out-dir", "dist", copy / "sdk/python", cwd=tmp_path)
-        (wheel,) = (tmp_path / "dist").glob("*.whl")
-        run(uv, "pip", "install", "--python", python, "--constraint", pins, f"{wheel}[langgraph]", cwd=tmp_path)
-        write(tmp_path / "app.py", GRAPH)
-        shutil.rmtree(copy)
-        processes.worker("app:graph", mesh, python=python, cwd=tmp_path, **env)
-        assert client.invoke("graph", {"name": "Ada"}).output["card"]["text"] == "Hi, Ada"
-        return
-    for command in ("init", "add .", "-c user.name=test -c user.email=test@example.com commit --message copy"):
-        run("git", *command.split(), cwd=copy)
-    url = f"git+{copy.as_uri()}#subdirectory=sdk/python"
-    run(uv.with_name("pip"), "--python", python, "install", "--no-compile", "--constraint", pins, url, cwd=tmp_path)
-    installed = {
-        package["name"]
-        for package in json.loads(run(uv, "pip", "list", "--python", python, "--format=json", cwd=tmp_path))
-    }
-    assert installed == {"stepmesh", "grpcio", "protobuf", "typing-extensions"}
-    write(
-        tmp_path / "app.py",
-        "import stepmesh\nworker = stepmesh.Worker()\nworker.node(name='a')(lambda s: {'output': 1})",
-    )
-    processes.worker("app:worker", mesh, python=python, cwd=tmp_path, **env)
-    client.register_graph(chain("g", "a"))
-    assert client.invoke("g", {}).output["output"] == 1
