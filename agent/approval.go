@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	"github.com/stepmesh/stepmesh/graph"
+	"github.com/stepmesh/stepmesh/internal/base/jsontext"
+	"github.com/stepmesh/stepmesh/internal/engine/spec"
 	"github.com/stepmesh/stepmesh/internal/messages/conversation"
 	"github.com/stepmesh/stepmesh/tool"
 )
@@ -128,7 +130,7 @@ func (a *agent) runApproval(ctx context.Context, state *values) (graph.Update, e
 		}
 		request.ReviewConfigs = append(request.ReviewConfigs, ReviewConfig{call.Name, allowed})
 	}
-	answer, err := graph.InterruptWithSchema[Decisions](ctx, request, request.answerSchema())
+	answer, err := graph.InterruptWithSchema[Decisions](ctx, request, request.answerSchema(a.editable(ctx, request)))
 	if err != nil {
 		return nil, err
 	}
@@ -184,8 +186,42 @@ func applyDecisions(reply graph.Message, calls []graph.ToolCall, decisions []Dec
 	return graph.Update{Append(changed...)}
 }
 
-// answerSchema lets the mesh refuse wrong decisions while the thread stays paused.
-func (r ApprovalRequest) answerSchema() json.RawMessage {
+// editable gives, by name, the argument schemas of the tools whose calls a person may edit. Each is a resource of its
+// own, so that its references still hold inside another schema.
+func (a *agent) editable(ctx context.Context, request ApprovalRequest) map[string]json.RawMessage {
+	schemas := map[string]json.RawMessage{}
+	for _, config := range request.ReviewConfigs {
+		name := config.ActionName
+		if schemas[name] != nil || !slices.Contains(config.AllowedDecisions, Edit) {
+			continue
+		}
+		schema, err := jsontext.Clean(a.argumentSchema(ctx, name))
+		if err != nil || !jsontext.IsObject(schema) {
+			continue
+		}
+		schema = jsontext.Fields(jsontext.Members(schema)).With("$id", jsontext.Quote("urn:tool:"+name)).Bytes()
+		// One that does not compile would turn off every check of the answer.
+		if _, err := spec.CompileSchema(schema); err == nil {
+			schemas[name] = schema
+		}
+	}
+	return schemas
+}
+
+// argumentSchema is empty for a tool that cannot be looked up. Its call then says what is wrong.
+func (a *agent) argumentSchema(ctx context.Context, name string) []byte {
+	if local := a.local[name]; local != nil {
+		return local.Schema
+	}
+	hosted, err := tool.Lookup(ctx, name)
+	if err != nil {
+		return nil
+	}
+	return hosted[0].Schema
+}
+
+// answerSchema lets the mesh refuse wrong decisions, and edits that a tool would refuse, while the thread stays paused.
+func (r ApprovalRequest) answerSchema(tools map[string]json.RawMessage) json.RawMessage {
 	type object = map[string]any
 	needs := func(decision DecisionType, key string, value object) object {
 		return object{
@@ -202,6 +238,30 @@ func (r ApprovalRequest) answerSchema() json.RawMessage {
 			"properties": object{"type": object{"enum": config.AllowedDecisions}},
 		})
 	}
+	action := object{
+		"type":          "object",
+		"required":      []string{"name", "args"},
+		"propertyNames": lowerCase,
+		"properties":    object{"name": object{"type": "string"}, "args": object{"type": "object"}},
+	}
+	definitions := object{"decision": object{
+		"type":          "object",
+		"required":      []string{"type"},
+		"propertyNames": lowerCase,
+		"properties":    object{"message": object{"type": []string{"string", "null"}}},
+		"allOf":         []object{needs(Respond, "message", object{"type": "string"}), needs(Edit, "edited_action", action)},
+	}}
+	var fits []object
+	for _, name := range slices.Sorted(maps.Keys(tools)) {
+		definitions["tool."+name] = tools[name]
+		fits = append(fits, object{
+			"if":   object{"properties": object{"name": object{"const": name}}},
+			"then": object{"properties": object{"args": object{"$ref": "urn:tool:" + name}}},
+		})
+	}
+	if len(fits) > 0 {
+		action["allOf"] = fits
+	}
 	return plainJSON(object{
 		"type": "object", "required": []string{"decisions"}, "propertyNames": lowerCase,
 		"properties": object{"decisions": object{
@@ -210,20 +270,6 @@ func (r ApprovalRequest) answerSchema() json.RawMessage {
 			"minItems":    len(items),
 			"maxItems":    len(items),
 		}},
-		"$defs": object{"decision": object{
-			"type":          "object",
-			"required":      []string{"type"},
-			"propertyNames": lowerCase,
-			"properties":    object{"message": object{"type": []string{"string", "null"}}},
-			"allOf": []object{
-				needs(Respond, "message", object{"type": "string"}),
-				needs(Edit, "edited_action", object{
-					"type":          "object",
-					"required":      []string{"name", "args"},
-					"propertyNames": lowerCase,
-					"properties":    object{"name": object{"type": "string"}, "args": object{"type": "object"}},
-				}),
-			},
-		}},
+		"$defs": definitions,
 	})
 }

@@ -6,9 +6,9 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
-// Diagnose checks the mesh's connections and settings, and reports on its pools.
+// Diagnose checks the mesh's connections and settings, looks for stranded threads, and reports on its pools.
 func (c *Client) Diagnose(ctx context.Context) (*pb.DiagnoseResponse, error) {
-	return call(ctx, c, c.api.Diagnose, &pb.DiagnoseRequest{Namespace: c.config.Namespace})
+	return call(ctx, c, c.api.Diagnose, &pb.DiagnoseRequest{Namespace: c.config.Namespace, WithThreads: true})
 }
 
 // Workers reports on the namespace's pools and workers.

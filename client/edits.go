@@ -34,6 +34,8 @@ type Edit struct {
 	Graph string
 	// Version moves the thread to that version of its graph, if it fits.
 	Version string
+	// IfUnchanged and Decider are as in [Request].
+	IfUnchanged, Decider string
 }
 
 // NodeUpdate is one node's part in an edit. Its fields are as in [Edit].
@@ -49,6 +51,7 @@ func (c *Client) UpdateState(ctx context.Context, thread string, edit Edit) (*pb
 	request := &pb.UpdateStateRequest{
 		Namespace: c.config.Namespace, ThreadId: thread, Graph: edit.Graph, Values: e.writes("the update", edit.Values),
 		AsNode: edit.AsNode, Checkpoint: edit.Checkpoint, IdempotencyKey: rand.Text(), Version: edit.Version,
+		IfUnchanged: edit.IfUnchanged, Decider: deciderNamed(edit.Decider),
 	}
 	request.Goto, request.Sends = e.targets(edit.Goto)
 	for _, update := range edit.Beside {

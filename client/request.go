@@ -40,6 +40,16 @@ type Request struct {
 	// Checkpoint replays from an earlier checkpoint, on a new branch.
 	Checkpoint *pb.CheckpointRef
 
+	// IfUnchanged is the stamp of the state that the request was made for, or the id of its checkpoint. If
+	// the thread has changed since, the run is refused with ERROR_CODE_STALE.
+	IfUnchanged string
+	// Decider names who answers or resumes. History keeps it, beside the name of the token.
+	Decider string
+	// KeepPause has new input stay queued while the thread is paused, so that it drops no question.
+	KeepPause bool
+	// KeepSettings has new input take the settings of the run before it, as a continuation does.
+	KeepSettings bool
+
 	// Context is what nodes read with graph.RunContext.
 	Context any
 	// Metadata is kept with the run.
@@ -157,6 +167,13 @@ func unlessZero(d time.Duration) *durationpb.Duration {
 	return durationpb.New(d)
 }
 
+func deciderNamed(name string) *pb.Decider {
+	if name == "" {
+		return nil
+	}
+	return &pb.Decider{Name: name}
+}
+
 func (r Request) encode() (*pb.RunRequest, error) {
 	var e encoder
 	request := &pb.RunRequest{
@@ -174,6 +191,10 @@ func (r Request) encode() (*pb.RunRequest, error) {
 		IfBusy:          r.IfBusy,
 		OwnSettings:     r.OwnSettings,
 		Version:         r.Version,
+		IfUnchanged:     r.IfUnchanged,
+		Decider:         deciderNamed(r.Decider),
+		KeepPause:       r.KeepPause,
+		KeepSettings:    r.KeepSettings,
 		// With a key, the request can be repeated when its answer is lost.
 		IdempotencyKey:  cmp.Or(r.IdempotencyKey, rand.Text()),
 		StreamModes:     r.Modes,

@@ -30,6 +30,9 @@ func (a *api) Diagnose(ctx context.Context, request *pb.DiagnoseRequest) (*pb.Di
 			response.Checks = append(response.Checks, missingQueues(failure))
 		}
 		response.Checks = append(response.Checks, o.Versions.Inspect(ctx, namespace)...)
+		if request.GetWithThreads() {
+			response.Checks = append(response.Checks, a.inspectStranded(ctx, namespace)...)
+		}
 		for _, peer := range o.Others() {
 			response.Checks = append(response.Checks, a.inspectPeer(ctx, namespace, peer))
 		}

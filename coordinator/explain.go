@@ -63,6 +63,13 @@ func (a *api) explainIdle(ctx context.Context, namespace string, thread *pb.Thre
 	}
 	state := read.GetState()
 	var found []*pb.Wait
+	misfit, err := a.misfitOf(ctx, namespace, thread)
+	if err != nil {
+		return nil, err
+	}
+	if misfit != nil {
+		found = append(found, waits.Stranded(misfit))
+	}
 	if thread.GetStatus() == pb.ThreadStatus_THREAD_STATUS_FAILED {
 		// The run may have been pruned; the thread has failed all the same.
 		request := &pb.GetRunRequest{Namespace: namespace, ThreadId: thread.GetId(), RunId: thread.GetRunId()}

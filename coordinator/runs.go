@@ -42,6 +42,12 @@ func (a *api) cleanRun(ctx context.Context, namespace string, run *pb.RunRequest
 	if err := owner.CleanRun(run, a.c.config.MaxBytes); err != nil {
 		return err
 	}
+	run.Decider = deciderOf(ctx, run.GetDecider(), run.GetUser())
+	if run.GetIfUnchanged() != "" || run.GetKeepPause() || run.GetKeepSettings() {
+		if err := a.requireUpgrade("if_unchanged, keep_pause and keep_settings"); err != nil {
+			return err
+		}
+	}
 	hasTimer := run.GetDelay() != nil || run.GetTimeout() != nil || run.GetQuestionTimeout() != nil
 	if !hasTimer && run.GetWebhook() == "" {
 		return nil
@@ -224,7 +230,11 @@ func (a *api) GetRun(ctx context.Context, request *pb.GetRunRequest) (*pb.GetRun
 			run.Waiting = append(run.Waiting, waits.Store(trouble))
 		}
 	}
-	return &pb.GetRunResponse{Run: run}, err
+	response := &pb.GetRunResponse{Run: run}
+	if run.GetStatus() == pb.RunStatus_RUN_STATUS_QUEUED && request.GetWithInput() {
+		response.Input, err = a.reader(request).QueuedInput(ctx, run.GetId())
+	}
+	return response, err
 }
 
 func (a *api) ListRuns(ctx context.Context, request *pb.ListRunsRequest) (*pb.ListRunsResponse, error) {

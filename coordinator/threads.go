@@ -21,12 +21,18 @@ import (
 )
 
 func (a *api) GetState(ctx context.Context, request *pb.GetStateRequest) (*pb.GetStateResponse, error) {
-	state, err := a.reader(request).State(ctx, request.GetCheckpoint(), request.GetSubgraphs())
+	reader := a.reader(request)
+	reader.ArgOf = request.GetWithArgOf()
+	state, err := reader.State(ctx, request.GetCheckpoint(), request.GetSubgraphs())
 	return &pb.GetStateResponse{State: state}, err
 }
 
 func (a *api) UpdateState(ctx context.Context, request *pb.UpdateStateRequest) (*pb.UpdateStateResponse, error) {
 	request.IdempotencyKey = cmp.Or(request.GetIdempotencyKey(), rand.Text())
+	if err := a.requireUpgrade("if_unchanged"); err != nil && request.GetIfUnchanged() != "" {
+		return nil, err
+	}
+	request.Decider = deciderOf(ctx, request.GetDecider(), request.GetBuiltFrom().GetUser())
 	here := func(o *owner.Owner) (*pb.UpdateStateResponse, error) {
 		ref, err := o.UpdateState(ctx, namespaceOf(request), request)
 		return &pb.UpdateStateResponse{Checkpoint: ref}, err
@@ -60,7 +66,15 @@ func (a *api) SearchThreads(ctx context.Context, request *pb.SearchThreadsReques
 	if err := validate.Metadata(&request.Metadata); err != nil {
 		return nil, err
 	}
-	return a.db.SearchThreads(ctx, namespaceOf(request), request)
+	namespace := namespaceOf(request)
+	page, err := a.db.SearchThreads(ctx, namespace, request)
+	if err == nil && request.GetText() != "" {
+		err = a.db.KeepMatches(ctx, namespace, request.GetText(), page)
+	}
+	if err == nil && request.GetStranded() {
+		page.Threads, err = a.strandedAmong(ctx, namespace, page.GetThreads())
+	}
+	return page, err
 }
 
 func (a *api) CountThreads(ctx context.Context, request *pb.CountThreadsRequest) (*pb.CountThreadsResponse, error) {

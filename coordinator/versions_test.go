@@ -1,6 +1,8 @@
 package coordinator_test
 
 import (
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -69,4 +71,10 @@ func TestAnAbsentVersionRetiresAndItsThreadsMove(t *testing.T) {
 	equal(t, "log", invoke(t, mesh, client.Request{Thread: "paused", Resume: "yes"}).Output.Log, []string{"yes", "new"})
 	mesh.Serve(t, nodeworker.Config{}, build("renamed", "new"))
 	refused(t, invokeErr(t, mesh, client.Request{Thread: "stranded", Resume: "yes"}), fault.VersionRetired, `"ask"`)
+
+	why := func(thread string) []*pb.Wait { return ok(mesh.Explain(t.Context(), thread)).GetWaits() }
+	equal(t, "why it waits", why("stranded")[0].GetKind(), pb.WaitKind_WAIT_KIND_STRANDED)
+	equal(t, "the waits of a thread that fits", len(why("paused")), 0)
+	names := func(c *pb.Check) bool { return strings.Contains(c.GetDetail(), `1 thread(s), such as "stranded"`) }
+	equal(t, "a diagnosis names it", slices.ContainsFunc(ok(mesh.Diagnose(t.Context())).GetChecks(), names), true)
 }

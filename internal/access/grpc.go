@@ -70,6 +70,14 @@ type caller struct {
 
 type callerKey struct{}
 
+// GrantOf gives what the token of a gRPC call grants. It is the zero Grant where calls need no token.
+func GrantOf(ctx context.Context) Grant {
+	if c, guarded := ctx.Value(callerKey{}).(*caller); guarded {
+		return c.grant
+	}
+	return Grant{}
+}
+
 // greet sees a call's headers, so a stranger's message is never read.
 func (k *Keys) greet(ctx context.Context, info *tap.Info) (_ context.Context, err error) {
 	rule, known := rules[info.FullMethodName]

@@ -154,6 +154,7 @@ func (c *chat) nextRequest(ctx context.Context) (request client.Request, err err
 	request = c.base
 	if questions := c.pending.GetInterrupts(); len(questions) > 0 {
 		c.outcome = exitPaused
+		request.IfUnchanged = c.pending.GetStamp()
 		request.Answers = map[string]any{}
 		for _, question := range questions {
 			request.Answers[question.GetId()], err = c.answer(ctx, question)
@@ -176,6 +177,7 @@ func (c *chat) nextRequest(ctx context.Context) (request client.Request, err err
 		case err != nil:
 			return request, err
 		case command == "/continue" && c.pending != nil:
+			request.IfUnchanged = c.pending.GetStamp()
 			return request, nil
 		case command == "/continue":
 			c.note("There is nothing to continue.")
@@ -241,6 +243,7 @@ func (c *chat) refused(ctx context.Context, err error) error {
 	}
 	mendable := []pb.ErrorCode{
 		fault.InvalidResume, fault.ThreadBusy, fault.LimitExceeded, fault.EmptyInput, fault.DeadlinePassed,
+		fault.Stale,
 	}
 	if !slices.Contains(mendable, client.Code(err)) {
 		return err

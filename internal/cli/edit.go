@@ -17,6 +17,7 @@ type editArgs struct {
 	Send   []string `sep:"none" placeholder:"NODE=JSON" help:"A task to start with this argument. Repeat it for each."`
 	Beside []string `sep:"none" placeholder:"NODE=JSON" help:"Another node's writes in the same superstep. Repeat it."`
 	subgraphFlag
+	decisionFlags
 }
 
 func (a editArgs) given() bool {
@@ -29,6 +30,8 @@ func (a editArgs) edit(s *session, checkpoint string) (client.Edit, error) {
 		return client.Edit{}, err
 	}
 	edit := client.Edit{Values: optional(values), AsNode: a.AsNode, Checkpoint: a.at(checkpoint)}
+	edit.IfUnchanged = a.IfUnchanged
+	edit.Decider = a.Decider
 	edit.Goto = graph.To(a.Goto...)
 	for _, pair := range a.Send {
 		node, arg, err := s.readForNode("--send", pair)

@@ -57,7 +57,7 @@ func (s *session) report(ctx context.Context, err error) int {
 	s.printError(detail)
 	switch detail.GetCode() {
 	case fault.InvalidArgument, fault.InvalidGraph, fault.InvalidUpdate, fault.InvalidResume,
-		fault.ReducerFailed, fault.EmptyInput:
+		fault.ReducerFailed, fault.EmptyInput, fault.Stale:
 		return int(exitBadInput)
 	case fault.Unauthenticated, fault.PermissionDenied:
 		return int(exitRefused)

@@ -27,7 +27,10 @@ func (c *forkCommand) Run(ctx context.Context, s *session) error {
 	if _, err := s.mesh.Thread(ctx, c.Thread); err != nil {
 		return err
 	}
+	request.Decider = c.Decider
+	request.IfUnchanged = c.IfUnchanged
 	if c.given() {
+		request.IfUnchanged = "" // the edit is checked, and is itself a change
 		request.Checkpoint, err = s.mesh.UpdateState(ctx, c.Thread, edit)
 		if err != nil {
 			return err

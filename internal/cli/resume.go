@@ -18,6 +18,7 @@ type resumeCommand struct {
 	Answer    []string `sep:"none" placeholder:"ID=JSON" help:"An answer by interrupt id. Repeat it for each."`
 	Update    string   `placeholder:"JSON" help:"Writes to apply before the pending tasks run."`
 	Goto      []string `placeholder:"NODE" help:"Nodes to run beside the pending tasks."`
+	decisionFlags
 	runFlags
 }
 
@@ -47,11 +48,13 @@ func (c *resumeCommand) Run(ctx context.Context, s *session) error {
 		return err
 	}
 	request.Thread = c.Thread
+	request.IfUnchanged = c.IfUnchanged
+	request.Decider = c.Decider
 	request.Resume = optional(answer)
 	request.Update = optional(update)
 	request.Goto = graph.To(c.Goto...)
 	err = c.launch(ctx, s, request)
-	if client.Code(err) == fault.DeadlinePassed {
+	if code := client.Code(err); code == fault.DeadlinePassed || code == fault.Stale {
 		return c.explainLateAnswer(ctx, s, err)
 	}
 	return err

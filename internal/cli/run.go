@@ -12,11 +12,13 @@ import (
 
 //nolint:lll // a struct tag cannot be broken
 type runCommand struct {
-	Graph     string `arg:"" help:"The graph's name."`
-	Input     string `arg:"" optional:"" help:"JSON, @FILE, or - for standard input. Without it, a new thread starts from {} and --thread is continued."`
-	InputFlag string `name:"input" placeholder:"JSON" help:"The input, as a flag."`
-	Thread    string `placeholder:"ID" help:"The thread to run on: any text. Default a new id."`
-	Temporary bool   `help:"Keep no thread. A pause then cannot be resumed."`
+	Graph        string `arg:"" help:"The graph's name."`
+	Input        string `arg:"" optional:"" help:"JSON, @FILE, or - for standard input. Without it, a new thread starts from {} and --thread is continued."`
+	InputFlag    string `name:"input" placeholder:"JSON" help:"The input, as a flag."`
+	Thread       string `placeholder:"ID" help:"The thread to run on: any text. Default a new id."`
+	Temporary    bool   `help:"Keep no thread. A pause then cannot be resumed."`
+	KeepPause    bool   `help:"Stay queued while the thread is paused, so as to drop no question."`
+	KeepSettings bool   `help:"Take the context and the other settings of the thread's last run."`
 	runFlags
 }
 
@@ -62,6 +64,8 @@ func (c *runCommand) Run(ctx context.Context, s *session) error {
 	request.Graph = c.Graph
 	request.Thread = c.Thread
 	request.Input = optional(input)
+	request.KeepPause = c.KeepPause
+	request.KeepSettings = c.KeepSettings
 	if c.Thread == "" && !c.Temporary {
 		request.Thread = uuid.NewString()
 	}

@@ -66,6 +66,7 @@ func (c *stateCommand) print(s *session, state *pb.State, waiting [][]string) {
 		{"subgraph", state.GetCheckpoint().GetNs()}, {"graph", state.GetGraph()}, {"version", state.GetVersion()},
 		{"checkpoint", state.GetCheckpoint().GetId()}, {"step", strconv.FormatInt(state.GetStep(), 10)},
 		{"saved", when(state.GetCreatedAt())}, {"next", countRepeats(state.GetNext())},
+		{"stamp", state.GetStamp()}, {"edited by", describeDecider(state.GetDecider())},
 	}
 	for _, task := range state.GetTasks() {
 		rows = append(rows, []string{"task", describeTask(task)})

@@ -50,7 +50,8 @@ func (s *session) printTask(task *pb.TaskState, callers string) {
 	for _, question := range task.GetQuestions() {
 		rows = append(rows,
 			[]string{"asked", string(question.GetInterrupt().GetValue())},
-			[]string{"answer", string(question.GetAnswer())})
+			[]string{"answer", string(question.GetAnswer())},
+			[]string{"answered by", describeDecider(question.GetDecider())})
 	}
 	rows = append(rows, []string{"error", task.GetError().GetMessage()}, []string{"result", string(task.GetResult())})
 	s.out.line("")

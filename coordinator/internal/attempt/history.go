@@ -63,6 +63,7 @@ func Ask(record *recordpb.Task, interrupts []*pb.Interrupt) {
 		if !isOpen[earlier.GetInterrupt().GetId()] {
 			questions = append(questions, &pb.Question{
 				Interrupt: earlier.GetInterrupt(), Answer: earlier.GetAnswer(), Lapsed: earlier.GetLapsed(),
+				Decider: earlier.GetDecider(),
 			})
 		}
 	}
@@ -76,7 +77,7 @@ func Ask(record *recordpb.Task, interrupts []*pb.Interrupt) {
 }
 
 // Answer closes those of a task's open questions that have answers, by id. It reports whether there were any.
-func Answer(record *recordpb.Task, taskID string, answers map[string]*pb.Answer) bool {
+func Answer(record *recordpb.Task, taskID string, answers map[string]*pb.Answer, decider *pb.Decider) bool {
 	var open []*pb.Interrupt
 	for _, interrupt := range record.GetInterrupts() {
 		answer := answers[interrupt.GetId()]
@@ -99,6 +100,9 @@ func Answer(record *recordpb.Task, taskID string, answers map[string]*pb.Answer)
 		if answer := answers[question.GetInterrupt().GetId()]; answer != nil {
 			question.Answer = answer.GetValue()
 			question.Lapsed = answer.GetLapsed()
+			if !answer.GetLapsed() {
+				question.Decider = decider
+			}
 		}
 	}
 	return true

@@ -92,6 +92,19 @@ func (t *Thread) graphFor(wanted Wanted, record *recordpb.Checkpoint) (*spec.Gra
 	return t.Resolve(wish)
 }
 
+// CheckFit gives the error with which the thread's next run would be refused by its version, as far as that can be
+// told without a worker. It reads the state only if the run would move the thread. The thread must have a checkpoint.
+func (t *Thread) CheckFit(newInput bool) error {
+	wanted := Wanted{NewInput: newInput}
+	g, err := t.graphFor(wanted, t.head)
+	if err != nil || g.Version == t.head.GetVersion() {
+		return err
+	}
+	wanted.Chosen = g
+	_, err = t.Locate(wanted)
+	return err
+}
+
 // CalledGraph returns the version of a called graph that goes on from a checkpoint, or the factory that must build it.
 // shape is what that factory has built, or nil.
 func (t *Thread) CalledGraph(

@@ -3,6 +3,9 @@ package edit
 import (
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	"github.com/stepmesh/stepmesh/coordinator/internal/draft"
 	"github.com/stepmesh/stepmesh/internal/engine/superstep"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
@@ -23,6 +26,10 @@ func (e *Edit) save(next superstep.Transition) {
 		return
 	}
 	checkpoint.State = next.Checkpoint
+	if decider := proto.CloneOf(e.request.GetDecider()); decider != nil {
+		decider.Time = timestamppb.New(e.env.Now)
+		checkpoint.Record.Decider = decider
+	}
 	checkpoint.Record.Merged = records.Summarise(e.done, nil, target.State.Values, next.Checkpoint.Values)
 	if e.request.GetAsNode() == asCopy {
 		// A copy stands beside its original.
@@ -36,6 +43,7 @@ func (e *Edit) save(next superstep.Transition) {
 		e.draft.KeepSettings(startID, e.kept)
 		info.Graph = top.Graph.Name
 		info.Version = top.Graph.Version
+		info.Cancelled = false
 		info.Status = pb.ThreadStatus_THREAD_STATUS_IDLE
 		if checkpoint.NS != "" || len(superstep.Plan(target.Graph, next.Checkpoint)) > 0 {
 			info.Status = pb.ThreadStatus_THREAD_STATUS_PAUSED
@@ -83,6 +91,7 @@ func (e *Edit) reopenHolders(startID uint64) {
 				}
 			}
 			record := reopened(holder.Record, void)
+			record.ReopenedBy = startID
 			e.draft.SaveTask(level.Record, startID, holder.ID, record, records.Sources(level.State))
 		}
 	}
@@ -102,5 +111,6 @@ func reopened(old *recordpb.Task, void map[string]bool) *recordpb.Task {
 		Name:       old.GetName(),
 		Key:        old.GetKey(),
 		Invocation: old.GetInvocation(),
+		Usage:      old.GetUsage(),
 	}
 }

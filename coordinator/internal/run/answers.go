@@ -75,7 +75,7 @@ func (r *Run) giveAnswers(ns string, checkpoint *recordpb.Checkpoint, byID map[s
 	}
 	for _, id := range slices.Sorted(maps.Keys(tasks)) {
 		record := tasks[id]
-		answered := attempt.Answer(record, id, byID)
+		answered := attempt.Answer(record, id, byID, r.record.GetInfo().GetDecider())
 		if !answered {
 			continue
 		}

@@ -6,6 +6,7 @@ import (
 	"github.com/stepmesh/stepmesh/coordinator/internal/validate"
 	"github.com/stepmesh/stepmesh/internal/engine/resume"
 	"github.com/stepmesh/stepmesh/internal/engine/superstep"
+	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
@@ -78,6 +79,7 @@ func (r *Run) replays(from *draft.Origin) (bool, error) {
 func (r *Run) continueWith(c continuation, amended superstep.Transition) error {
 	top := c.from.Top()
 	r.takeEffect(top.Graph)
+	r.record.Info.ContinuedFrom = records.Hex(top.Record.GetId())
 	r.warn(amended.Warnings...)
 	r.noteLapses(c.answers.byID)
 	r.record.SpareAnswer = c.answers.spare

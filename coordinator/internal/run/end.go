@@ -194,6 +194,8 @@ func (r *Run) freeThread() {
 	thread.Info.Usage = addUsage(thread.GetInfo().GetUsage(), r.record.GetInfo().GetUsage()...)
 	thread.Info.Status = r.threadStatus()
 	if r.tookEffect() {
+		isIdle := thread.GetInfo().GetStatus() == pb.ThreadStatus_THREAD_STATUS_IDLE
+		thread.Info.Cancelled = isIdle && r.record.GetInfo().GetStatus() == pb.RunStatus_RUN_STATUS_CANCELLED
 		thread.Info.Deadline = nil
 		// A run that was cancelled must not go on by itself.
 		if r.record.GetInfo().GetStatus() == pb.RunStatus_RUN_STATUS_PAUSED && !thread.GetTemporary() {

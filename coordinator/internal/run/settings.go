@@ -9,11 +9,11 @@ import (
 )
 
 // inheritSettings fills in what a continuation leaves out, from the run that it continues. A fork counts as a
-// continuation even if it brings input.
+// continuation even if it brings input, and so does a run that asks to keep the settings.
 func (r *Run) inheritSettings(from *draft.Origin) error {
 	request := r.request()
 	checkpoint := from.Top().Record
-	fresh := hasInput(request) && request.GetCheckpoint().GetId() == ""
+	fresh := hasInput(request) && request.GetCheckpoint().GetId() == "" && !request.GetKeepSettings()
 	if fresh || request.GetOwnSettings() || checkpoint.GetGraph() != from.Top().Graph.Name {
 		return nil
 	}

@@ -157,6 +157,7 @@ func renewed(old *recordpb.Task, generation uint64, keepsHandler bool) *recordpb
 		Caller:     old.GetCaller(),
 		Name:       old.GetName(),
 		Key:        old.GetKey(),
+		Usage:      old.GetUsage(),
 	}
 	if old.GetHandled() && (old.GetStatus() != taskFailed || keepsHandler) {
 		record.Handled = true

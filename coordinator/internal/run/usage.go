@@ -44,7 +44,7 @@ func (r *Run) takeUsage(w work, report *pb.UsageReport) {
 	r.touch(w)
 
 	wasSpent := r.budgetIsSpent()
-	r.countCall(report.GetUsage())
+	r.countCall(t, report.GetUsage())
 	if wasSpent && !slices.Contains(r.tokenBudget.spared, t.id) {
 		r.tokenBudget.overdrawn = true
 	}
@@ -67,7 +67,7 @@ func (r *Run) countWritten(t *nodeTask, writes []reduce.Write) {
 		}
 		for _, message := range reduce.NewMessages(t.step.State.Values[w.Channel], w) {
 			if used := gjson.GetBytes(message, "usage_metadata"); used.IsObject() {
-				r.countCall(usageOf(used, gjson.GetBytes(message, "response_metadata")))
+				r.countCall(&t.task, usageOf(used, gjson.GetBytes(message, "response_metadata")))
 			}
 		}
 	}
@@ -90,7 +90,7 @@ func usageOf(used, about gjson.Result) *pb.ModelUsage {
 	}
 }
 
-func (r *Run) countCall(told *pb.ModelUsage) {
+func (r *Run) countCall(t *task, told *pb.ModelUsage) {
 	name := told.GetModel()
 	call := &pb.ModelUsage{
 		Model:               fault.Text(name[:min(len(name), maxModelName)]),
@@ -101,6 +101,7 @@ func (r *Run) countCall(told *pb.ModelUsage) {
 		CacheCreationTokens: min(told.GetCacheCreationTokens(), maxCallTokens),
 		ReasoningTokens:     min(told.GetReasoningTokens(), maxCallTokens),
 	}
+	t.record.Usage = addUsage(t.record.GetUsage(), call)
 	r.record.Info.Usage = addUsage(r.record.GetInfo().GetUsage(), call)
 	r.changed = true
 	r.env.Observer.UsedTokens(call)

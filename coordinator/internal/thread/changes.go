@@ -62,6 +62,10 @@ func (s *State) Edit(caller context.Context, request *pb.UpdateStateRequest, rep
 		reply(receipt.GetCheckpoint(), nil)
 		return
 	}
+	if err := s.checkUnchanged(request.GetIfUnchanged(), nil); err != nil {
+		reply(nil, err)
+		return
+	}
 	if s.isBusy() {
 		reply(nil, s.errBusy())
 		return

@@ -75,13 +75,13 @@ type ownership struct {
 	handover *recordpb.Handover
 }
 
-// nextOwner keeps the thread here only while it has a run, or a reader waits for a delayed one.
+// nextOwner keeps the thread here only while it has a run, or a reader waits for one that is delayed or held.
 func (s *State) nextOwner(leaving bool) ownership {
 	if s.replaced && s.draft.Record().GetActiveRun() != "" {
 		// An imported run is taken up when the sweeper loads its thread.
 		return ownership{owner: nobody, wakeAt: s.now().UnixNano(), handover: s.draft.Record().GetHandover()}
 	}
-	isAwaited := !leaving && s.hasDelayedRuns() && s.readers.Any()
+	isAwaited := !leaving && s.hasRuns() && s.readers.Any()
 	if s.run == nil && !isAwaited {
 		return ownership{owner: nobody, wakeAt: s.retentionDueAt()}
 	}

@@ -104,6 +104,7 @@ func (s *State) advance() (owner string) {
 			break
 		}
 	}
+	s.countHeld()
 	if !leaving && s.canPark() {
 		return s.park()
 	}

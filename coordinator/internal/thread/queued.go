@@ -12,18 +12,54 @@ import (
 )
 
 // queuedRun is a run that waits for its thread. Its request stays in the store until then.
-type queuedRun struct{ key, id string }
+type queuedRun struct {
+	key, id string
+	// keepPause says that the run is held while the thread is paused.
+	keepPause bool
+}
 
 func (s *State) readQueue() error {
 	entries, err := s.table.Scan(s.services.Ctx, records.Prefix(records.RunQueue))
 	for _, entry := range entries {
 		link, _ := records.Decode[pb.Run](entry) // a damaged one finds no run, and is skipped
-		s.queued = append(s.queued, queuedRun{key: string(entry.GetKey()), id: link.GetId()})
+		s.queued = append(s.queued, queuedRun{key: string(entry.GetKey()), id: link.GetId(), keepPause: link.GetKeepPause()})
 	}
 	return err
 }
 
-func (s *State) isBusy() bool { return s.run != nil || len(s.queued) > 0 }
+func (s *State) isBusy() bool { return s.run != nil || s.nextQueued() >= 0 }
+
+// hasRuns reports whether any run has not ended, even one that is held or delayed.
+func (s *State) hasRuns() bool { return s.run != nil || len(s.queued) > 0 || s.hasDelayedRuns() }
+
+func (s *State) isPaused() bool {
+	return s.draft.Record().GetInfo().GetStatus() == pb.ThreadStatus_THREAD_STATUS_PAUSED
+}
+
+// nextQueued gives the place of the first queued run that is not held, or -1.
+func (s *State) nextQueued() int {
+	paused := s.isPaused()
+	return slices.IndexFunc(s.queued, func(q queuedRun) bool { return !paused || !q.keepPause })
+}
+
+// hold queues a run on a thread that is paused.
+func (s *State) hold(n NewRun, record *recordpb.Run, metadata []byte) error {
+	if err := run.Check(s.draft, record); err != nil {
+		return err
+	}
+	return s.enqueue(n, record, metadata)
+}
+
+// countHeld brings the thread's record up to date, once every queued run that can start has.
+func (s *State) countHeld() {
+	var held uint32
+	if s.isPaused() {
+		held = uint32(len(s.queued))
+	}
+	if held != s.draft.Record().GetInfo().GetHeldRuns() {
+		s.draft.Touch().Info.HeldRuns = held
+	}
+}
 
 func (s *State) errBusy() error {
 	return fault.New(fault.ThreadBusy, "thread %.300q is busy with run %s; wait for it, or cancel it",
@@ -61,17 +97,18 @@ func (s *State) enqueue(n NewRun, record *recordpb.Run, metadata []byte) error {
 			"thread %.300q has %d queued runs, which is the limit; wait for some, or cancel them",
 			s.draft.ID(), len(s.queued))
 	}
-	s.addToQueue(record.GetOrder(), n.RunID)
+	s.addToQueue(record.GetOrder(), &pb.Run{Id: n.RunID, KeepPause: n.Request.GetKeepPause()})
 	s.table.Insert(records.RunKey(n.RunID), record)
 	s.draft.ListRun(record)
 	s.admit(n, record, metadata)
 	return nil
 }
 
-func (s *State) addToQueue(order uint64, runID string) {
-	queued := queuedRun{key: records.RunQueueKey(order), id: runID}
+// addToQueue takes a link, which has only what the queue needs of a run.
+func (s *State) addToQueue(order uint64, link *pb.Run) {
+	queued := queuedRun{key: records.RunQueueKey(order), id: link.GetId(), keepPause: link.GetKeepPause()}
 	s.queued = append(s.queued, queued)
-	s.table.Insert(queued.key, records.RunLink(runID))
+	s.table.Insert(queued.key, link)
 }
 
 // positionOf gives a run's place in the queue, or -1.
@@ -96,8 +133,8 @@ func (s *State) dequeue(position int) *recordpb.Run {
 
 // startQueued gives a thread that has no machine to the first queued run that does not fail at once.
 func (s *State) startQueued() {
-	for s.machine() == nil && len(s.queued) > 0 {
-		record := s.dequeue(0)
+	for s.machine() == nil && s.nextQueued() >= 0 {
+		record := s.dequeue(s.nextQueued())
 		if record == nil {
 			continue
 		}

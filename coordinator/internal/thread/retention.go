@@ -64,7 +64,7 @@ func (s *State) ApplyRetention() error {
 // GiveWay deletes a temporary thread whose run has ended, or prunes another now. It returns when the thread is next to
 // be pruned, in Unix nanoseconds, or 0.
 func (s *State) GiveWay() (pruneAt int64, err error) {
-	if s.isBusy() || s.hasDelayedRuns() {
+	if s.hasRuns() {
 		return 0, s.errBusy()
 	}
 	if s.draft.Record().GetTemporary() {

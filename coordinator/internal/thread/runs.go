@@ -23,6 +23,7 @@ func (s *State) Cancel(request *pb.CancelRunRequest) (*pb.Run, error) {
 	how := machine.Cancel{Rollback: request.GetRollback()}
 	isActive := s.run != nil && s.run.id == runID
 	switch position := s.positionOf(runID); {
+	case isActive && request.GetOnlyIfQueued():
 	case isActive && request.GetDrain() != "":
 		s.step(machine.Drain{Reason: request.GetDrain()})
 	case isActive:
@@ -37,6 +38,9 @@ func (s *State) Cancel(request *pb.CancelRunRequest) (*pb.Run, error) {
 	record, err := s.findRun(runID)
 	if record.GetInfo() == nil {
 		return nil, cmp.Or(err, fault.NoRun(threadID, runID))
+	}
+	if request.GetOnlyIfQueued() && record.GetInfo().GetStartedAt() != nil {
+		return nil, fault.New(fault.Stale, "run %s has started, so it was not withdrawn", runID)
 	}
 	if how.Rollback && record.GetInfo().GetStatus() != pb.RunStatus_RUN_STATUS_ROLLED_BACK {
 		return nil, fault.New(fault.InvalidArgument,

@@ -52,6 +52,9 @@ func (s *State) Start(n NewRun) error {
 	if err := s.writable(); err != nil {
 		return err
 	}
+	if err := s.checkUnchanged(request.GetIfUnchanged(), request.GetCommand().GetAnswers()); err != nil {
+		return err
+	}
 	if err := s.MakeRoom(n.Hold, len(request.GetInput())); err != nil {
 		return err
 	}
@@ -78,7 +81,7 @@ func (s *State) place(n NewRun, record *recordpb.Run, metadata []byte) error {
 		)
 	}
 	rollsBack := strategy == pb.BusyStrategy_BUSY_STRATEGY_ROLLBACK
-	replaces := (s.isBusy() || s.hasDelayedRuns()) && (rollsBack || strategy == pb.BusyStrategy_BUSY_STRATEGY_INTERRUPT)
+	replaces := s.hasRuns() && (rollsBack || strategy == pb.BusyStrategy_BUSY_STRATEGY_INTERRUPT)
 	if replaces {
 		s.cancelAll(machine.Cancel{Rollback: rollsBack})
 	}
@@ -88,6 +91,8 @@ func (s *State) place(n NewRun, record *recordpb.Run, metadata []byte) error {
 		err = s.delay(n, record, metadata)
 	case s.isBusy():
 		err = s.enqueue(n, record, metadata)
+	case n.Request.GetKeepPause() && s.isPaused():
+		err = s.hold(n, record, metadata)
 	default:
 		err = s.startNow(n, record, metadata)
 	}
@@ -114,6 +119,7 @@ func (s *State) newRecord(n NewRun) *recordpb.Run {
 	kept.ThreadMetadata = nil
 	kept.ThreadFilter = nil
 	kept.NewThread = nil
+	kept.Decider = nil
 	info := &pb.Run{
 		Id:        n.RunID,
 		Number:    s.draft.Record().GetRuns() + 1,
@@ -124,6 +130,11 @@ func (s *State) newRecord(n NewRun) *recordpb.Run {
 		CreatedAt: timestamppb.New(s.now()),
 		Temporary: n.Request.GetThreadId() == "",
 		HasInput:  len(n.Request.GetInput()) > 0,
+		KeepPause: n.Request.GetKeepPause(),
+	}
+	if decider := n.Request.GetDecider(); decider != nil && !info.GetHasInput() {
+		info.Decider = proto.CloneOf(decider)
+		info.Decider.Time = info.GetCreatedAt()
 	}
 	return &recordpb.Run{Info: info, Request: kept, RequestHash: n.Hash, Order: s.draft.NewID()}
 }

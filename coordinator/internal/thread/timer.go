@@ -141,7 +141,7 @@ func (s *State) queueDelayed(runID string) error {
 	record.Info.Number = thread.GetRuns()
 	s.draft.ListRunLast(record)
 	s.draft.SaveRun(record)
-	s.addToQueue(record.GetOrder(), runID)
+	s.addToQueue(record.GetOrder(), records.RunLink(runID))
 	return nil
 }
 
@@ -181,7 +181,7 @@ var restingKinds = []pb.WaitKind{
 
 // Rest is for a test's clock, which must not skip ahead of work that is under way.
 func (s *State) Rest() (Rest, error) {
-	rest := Rest{Until: s.timerAt(), Working: s.edit != nil || s.run == nil && len(s.queued) > 0}
+	rest := Rest{Until: s.timerAt(), Working: s.edit != nil || s.run == nil && s.isBusy()}
 	if s.run == nil {
 		return rest, nil
 	}

@@ -49,7 +49,8 @@ func (s Store) Export(
 	}
 	busy := fault.New(fault.ThreadBusy, "thread %.300q is busy; wait for its run, or cancel it", threadID)
 	fence, _ := records.First[recordpb.Fence](before, nil) // a damaged one names no owner
-	hasRuns := info.GetActiveRun() != "" || info.GetInfo().GetDelayedUntil() != nil
+	hasWaitingRuns := info.GetInfo().GetDelayedUntil() != nil || info.GetInfo().GetHeldRuns() > 0
+	hasRuns := info.GetActiveRun() != "" || hasWaitingRuns
 	if hasRuns && (fence.GetOwner() != "" || info.GetTemporary()) {
 		return busy
 	}

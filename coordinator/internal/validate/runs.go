@@ -9,6 +9,8 @@ import (
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
+const maxDeciderName = 200
+
 // Run checks a request for a run.
 func Run(request *pb.RunRequest, maxBytes int) error {
 	if request == nil {
@@ -28,6 +30,7 @@ func Run(request *pb.RunRequest, maxBytes int) error {
 	check.Object("the config", &request.Config)
 	check.Size("the note", len(request.GetNote()), maxMetadata)
 	check.Optional("the note", &request.Note)
+	check.Size("the decider's name", len(request.GetDecider().GetName()), maxDeciderName)
 	check.duration("the run's delay", request.GetDelay())
 	check.duration("the run's timeout", request.GetTimeout())
 	check.QuestionTimeout(request.GetQuestionTimeout())
@@ -68,6 +71,15 @@ func consistent(request *pb.RunRequest) error {
 		return fault.New(fault.InvalidArgument,
 			"an answer cannot have a delay; give the question a timeout with a default answer instead")
 	}
+	if request.GetDelay().AsDuration() > 0 && (request.GetIfUnchanged() != "" || request.GetKeepPause()) {
+		return fault.New(fault.InvalidArgument, "a run with a delay can have neither if_unchanged nor keep_pause")
+	}
+	if request.GetKeepPause() && !hasInput {
+		return fault.New(fault.InvalidArgument, "keep_pause is for new input, since any other run ends the pause")
+	}
+	if request.GetKeepSettings() && request.GetOwnSettings() {
+		return fault.New(fault.InvalidArgument, "a run takes keep_settings or own_settings, not both")
+	}
 	if request.GetCheckpoint().GetNs() != "" && (hasInput || Amends(command)) {
 		return fault.New(fault.InvalidArgument,
 			"a run inside a subgraph takes no input, update or goto; update the subgraph's state, then continue")
@@ -84,6 +96,7 @@ func Amends(command *pb.Command) bool {
 func Edit(request *pb.UpdateStateRequest, maxBytes int) error {
 	var check Checker
 	check.Size("the update", proto.Size(request), maxBytes)
+	check.Size("the decider's name", len(request.GetDecider().GetName()), maxDeciderName)
 	if source := request.GetBuiltFrom(); source != nil {
 		check.Object("the config", &source.Config)
 		check.Optional("the context", &source.Context)

@@ -34,7 +34,8 @@ func Schedule(schedule *pb.Schedule) error {
 	if schedule.GetEndsAt() != nil && !schedule.GetEndsAt().IsValid() {
 		check.Add(fault.New(fault.InvalidArgument, "the schedule's end is no time"))
 	}
-	if run.GetCheckpoint() != nil || resume.HasAnswers(run.GetCommand()) || run.GetJoinOnly() {
+	namesCheckpoint := run.GetCheckpoint() != nil || run.GetIfUnchanged() != ""
+	if namesCheckpoint || resume.HasAnswers(run.GetCommand()) || run.GetJoinOnly() {
 		check.Add(fault.New(fault.InvalidArgument, "a schedule's run cannot name a checkpoint, or give an answer"))
 	}
 	if run.GetThreadId() == "" && len(run.GetInput()) == 0 && run.GetCommand() == nil {

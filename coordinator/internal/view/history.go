@@ -34,6 +34,7 @@ func (r *Reader) History(ctx context.Context, request *pb.ListHistoryRequest) (*
 	size := 0
 	for _, at := range moments {
 		at.results = results
+		at.briefArgs = request.GetWithBriefArgs()
 		state, err := r.pastState(ctx, at)
 		if err != nil {
 			return nil, err

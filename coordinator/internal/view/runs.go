@@ -32,6 +32,12 @@ func (r *Reader) Run(ctx context.Context, id string) (*pb.Run, error) {
 	return record.GetInfo(), nil
 }
 
+// QueuedInput returns the input of a run that has not had its turn. For any other run it gives nil.
+func (r *Reader) QueuedInput(ctx context.Context, id string) ([]byte, error) {
+	record, err := r.thread.Run(ctx, id)
+	return record.GetRequest().GetInput(), err
+}
+
 // Runs returns a page of runs, newest first.
 func (r *Reader) Runs(ctx context.Context, request *pb.ListRunsRequest) (*pb.ListRunsResponse, error) {
 	before, err := pageStart(request.GetPageToken())

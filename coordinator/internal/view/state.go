@@ -42,12 +42,14 @@ type Reader struct {
 	thread   *records.Thread
 	loader   *records.Loader
 	graphs   *registry.Registry
+	// ArgOf is the id of a task whose argument State is to show.
+	ArgOf string
 }
 
 // NewReader opens a thread, which need not exist.
 func NewReader(db *records.DB, graphs *registry.Registry, namespace, threadID string) *Reader {
 	thread := db.Thread(records.AddressOf(namespace, threadID))
-	return &Reader{threadID, thread, thread.Loader(), graphs}
+	return &Reader{threadID: threadID, thread: thread, loader: thread.Loader(), graphs: graphs}
 }
 
 // Find returns the checkpoint that ref names. It gives nil only for the newest of a thread with none.
@@ -109,8 +111,14 @@ func (r *Reader) State(ctx context.Context, ref *pb.CheckpointRef, subgraphs boo
 		}
 	}
 	state, err := r.state(ctx, at)
-	if err != nil || !subgraphs {
-		return state, err
+	if err != nil {
+		return nil, err
+	}
+	if ref.GetNs() == "" && ref.GetId() == "" {
+		state.Stamp = Stamp(record, at.pending.Tasks)
+	}
+	if !subgraphs {
+		return state, nil
 	}
 	for _, task := range state.GetTasks() {
 		if task.GetCheckpointNs() == "" {
@@ -142,6 +150,7 @@ type moment struct {
 	successor *recordpb.Checkpoint
 	pending   records.Pending
 	results   resultsMode
+	briefArgs bool
 }
 
 func (r *Reader) state(ctx context.Context, at moment) (*pb.State, error) {
@@ -153,9 +162,11 @@ func (r *Reader) state(ctx context.Context, at moment) (*pb.State, error) {
 	c := records.ScheduleOf(record)
 	if at.results != omitted {
 		c, err = r.loader.Checkpoint(ctx, record)
-		if err != nil {
-			return nil, err
-		}
+	} else if at.briefArgs {
+		c, err = r.loader.Schedule(ctx, record)
+	}
+	if err != nil {
+		return nil, err
 	}
 	state := identity(at.ns, record)
 	state.Graph = g.Name
@@ -169,6 +180,11 @@ func (r *Reader) state(ctx context.Context, at moment) (*pb.State, error) {
 		task, result := tasks.planned(planned)
 		if result != nil {
 			finished = append(finished, result)
+		}
+		if planned.Send != superstep.ByName && task.GetId() == r.ArgOf {
+			task.Arg = c.Sends[planned.Send].Arg.Bytes()
+		} else if planned.Send != superstep.ByName && at.briefArgs {
+			task.Arg = abridge(c.Sends[planned.Send].Arg.Bytes(), briefDepth)
 		}
 		if !tasks.isDone(task.GetId()) || at.results != merged {
 			state.Next = append(state.Next, planned.Node)
@@ -196,6 +212,7 @@ func identity(ns string, record *recordpb.Checkpoint) *pb.State {
 		Step:       record.GetStep(),
 		Source:     record.GetSource(),
 		CreatedAt:  timestamppb.New(records.TimeOf(record.GetId())),
+		Decider:    records.Original(record).GetDecider(),
 	}
 	if parent := ShownParent(record); parent != 0 {
 		state.Parent = &pb.CheckpointRef{Ns: cmp.Or(record.GetParentNs(), ns), Id: records.Hex(parent)}

@@ -76,6 +76,7 @@ func (v *taskViewer) planned(planned superstep.Task) (*pb.TaskState, *superstep.
 func (v *taskViewer) task(id, name string, depth int) *pb.TaskState {
 	record := v.stored[id]
 	task := &pb.TaskState{Id: id, Node: name, Interrupts: record.GetInterrupts(), Questions: record.GetQuestions()}
+	task.Usage = record.GetUsage()
 	if !v.isDone(id) {
 		task.Error = record.GetError()
 	}

@@ -28,6 +28,15 @@ func Failure(cause *pb.Error) *pb.Wait {
 	}
 }
 
+// Stranded is for a thread that the version which it would run on refuses.
+func Stranded(misfit *pb.Error) *pb.Wait {
+	return &pb.Wait{
+		Kind:   pb.WaitKind_WAIT_KIND_STRANDED,
+		Detail: misfit.GetMessage(),
+		Advice: "It keeps its state and its questions, and can go on once a version that it fits has a worker.",
+	}
+}
+
 // Questions describes the first of a thread's pending interrupts.
 func Questions(pending []*pb.Interrupt) []*pb.Wait {
 	var waits []*pb.Wait

@@ -29,6 +29,7 @@ type kind struct {
 // kinds lists the most pressing first.
 var kinds = []kind{
 	{id: pb.WaitKind_WAIT_KIND_STORE, heading: "Waiting for the store", command: "doctor"},
+	{id: pb.WaitKind_WAIT_KIND_STRANDED, heading: "The thread is stranded", command: "graphs"},
 	{id: pb.WaitKind_WAIT_KIND_FAILURE, heading: "The last run failed", command: "resume", onThread: true},
 	{id: pb.WaitKind_WAIT_KIND_QUEUE, heading: "Waiting for NATS", command: "doctor", describe: describeQueue},
 	{id: pb.WaitKind_WAIT_KIND_POOL, heading: "No worker can take it", command: "workers", describe: describePool},

@@ -162,9 +162,12 @@ func Refusal(questions []*pb.Interrupt) *pb.Error {
 // schemaKey holds a LangGraph program's schema inside one that any answer fits, since LangGraph checks the answer.
 const schemaKey = "x-response-schema"
 
-// SchemaToShow gives what a question's answer schema asks of a person.
+// SchemaToShow gives what a question's answer schema asks of a person, or nil.
 func SchemaToShow(answerSchema []byte) []byte {
-	if inner := jsontext.Find(jsontext.Members(answerSchema), schemaKey); inner != nil {
+	switch inner := jsontext.Find(jsontext.Members(answerSchema), schemaKey); {
+	case string(inner) == "null":
+		return nil
+	case inner != nil:
 		return inner
 	}
 	return answerSchema

@@ -102,6 +102,12 @@ func (l *Loader) Checkpoint(ctx context.Context, record *recordpb.Checkpoint) (*
 	return c, err
 }
 
+// Schedule is [ScheduleOf] with the arguments of all Sends.
+func (l *Loader) Schedule(ctx context.Context, record *recordpb.Checkpoint) (*superstep.Checkpoint, error) {
+	c := ScheduleOf(record)
+	return c, l.loadSends(ctx, record, c)
+}
+
 // Checkpoint returns a namespace's checkpoint, or its newest if id is 0. It gives nil if there is none.
 func (t *Thread) Checkpoint(ctx context.Context, ns string, id uint64) (*recordpb.Checkpoint, error) {
 	if id != 0 {

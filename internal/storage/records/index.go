@@ -39,6 +39,9 @@ func threadTerms(record *recordpb.Thread) (all []string) {
 	if record != nil && !record.GetTemporary() {
 		all = terms(info.GetStatus(), info.GetGraph(), info.GetVersion(), info.GetMetadata())
 	}
+	if info.GetCancelled() && info.GetStatus() == pb.ThreadStatus_THREAD_STATUS_IDLE && !record.GetTemporary() {
+		all = append(all, cancelledTerm)
+	}
 	if info.GetDelayedUntil() != nil || record.GetTemporary() && record.GetActiveRun() != "" {
 		all = append(all, unseenTerm)
 	}
@@ -48,7 +51,7 @@ func threadTerms(record *recordpb.Thread) (all []string) {
 // isIndexedByChange reports whether a term lists its threads by their last change too. Each that does costs a run two
 // moves of an entry.
 func isIndexedByChange(term string) bool {
-	return term != unseenTerm && !strings.HasPrefix(term, versionTerm)
+	return term != unseenTerm && term != cancelledTerm && !strings.HasPrefix(term, versionTerm)
 }
 
 // indexKeys lists a record's entries by its creation, and those by its last change.

@@ -75,6 +75,7 @@ func summary(record *recordpb.Task) *recordpb.Task {
 		Attempts:  record.GetAttempts(),
 		Questions: record.GetQuestions(),
 		Retries:   record.GetRetries(),
+		Usage:     record.GetUsage(),
 	}
 }
 

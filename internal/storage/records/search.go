@@ -39,6 +39,12 @@ func (db *DB) SearchThreads(
 		}
 		w.wanted = []string{unseenTerm}
 	}
+	if request.GetCancelled() {
+		if len(w.wanted) > 1 || w.byChange || request.GetUnseenRuns() {
+			return nil, fault.New(fault.InvalidArgument, "a search for cancelled threads takes no other filter or order")
+		}
+		w.wanted = []string{cancelledTerm}
+	}
 	offset := int(request.GetOffset())
 	limit := PageSize(request.GetLimit())
 	if !w.byChange {

@@ -38,6 +38,9 @@ const (
 // busy. A temporary thread has no other term.
 const unseenTerm = "runs"
 
+// cancelledTerm lists a thread that a cancelled run has left idle.
+const cancelledTerm = "cut"
+
 func term(kind, text string) string { return kind + hashOf(text)[:hexDigits] }
 
 func termPrefix(term string) string { return term + "/" }

@@ -44,6 +44,7 @@ const (
 	Unauthenticated  = pb.ErrorCode_ERROR_CODE_UNAUTHENTICATED
 	PermissionDenied = pb.ErrorCode_ERROR_CODE_PERMISSION_DENIED
 	EmbeddingFailed  = pb.ErrorCode_ERROR_CODE_EMBEDDING_FAILED
+	Stale            = pb.ErrorCode_ERROR_CODE_STALE
 	DeadlinePassed   = pb.ErrorCode_ERROR_CODE_DEADLINE_PASSED
 )
 

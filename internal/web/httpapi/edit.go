@@ -16,6 +16,7 @@ type stateUpdate struct {
 	AsNode       string      `json:"as_node"`
 	Checkpoint   *checkpoint `json:"checkpoint"`
 	CheckpointID string      `json:"checkpoint_id"`
+	IfUnchanged  string      `json:"if_unchanged"`
 }
 
 // saved names a new checkpoint, in the forms of both the Python client and the JavaScript one.
@@ -42,7 +43,8 @@ type nodeUpdate struct {
 
 // superstep is one edit.
 type superstep struct {
-	Updates []nodeUpdate `json:"updates"`
+	Updates     []nodeUpdate `json:"updates"`
+	ifUnchanged string
 }
 
 func (c *call) updateState(body *stateUpdate) (saved, error) {
@@ -54,6 +56,7 @@ func (c *call) updateState(body *stateUpdate) (saved, error) {
 	if err != nil {
 		return saved{}, err
 	}
+	steps[0].ifUnchanged = body.IfUnchanged
 	last, err := c.edit(t, body.Checkpoint.ref(body.CheckpointID), steps)
 	made := c.checkpointOf(last)
 	return saved{made, made, last.GetId()}, err
@@ -62,9 +65,9 @@ func (c *call) updateState(body *stateUpdate) (saved, error) {
 // supersteps gives two for a copy that has values. Those are [values, node] pairs, which edit the copy.
 func (u *stateUpdate) supersteps() ([]superstep, error) {
 	if u.AsNode != copyNode || !jsontext.IsList(u.Values) {
-		return []superstep{{[]nodeUpdate{{Values: u.Values, AsNode: u.AsNode}}}}, nil
+		return []superstep{{Updates: []nodeUpdate{{Values: u.Values, AsNode: u.AsNode}}}}, nil
 	}
-	steps := []superstep{{[]nodeUpdate{{AsNode: copyNode}}}}
+	steps := []superstep{{Updates: []nodeUpdate{{AsNode: copyNode}}}}
 	var updates []nodeUpdate
 	for _, pair := range jsontext.Items(u.Values) {
 		parts := jsontext.Items(pair)
@@ -78,7 +81,7 @@ func (u *stateUpdate) supersteps() ([]superstep, error) {
 		updates = append(updates, update)
 	}
 	if len(updates) > 0 {
-		steps = append(steps, superstep{updates})
+		steps = append(steps, superstep{Updates: updates})
 	}
 	return steps, nil
 }
@@ -133,11 +136,12 @@ func (s superstep) request(dialect *langchain.Dialect) (*pb.UpdateStateRequest, 
 		updates[i] = update
 	}
 	return &pb.UpdateStateRequest{
-		AsNode: updates[0].GetAsNode(),
-		Values: updates[0].GetValues(),
-		Goto:   updates[0].GetGoto(),
-		Sends:  updates[0].GetSends(),
-		Beside: updates[1:],
+		AsNode:      updates[0].GetAsNode(),
+		Values:      updates[0].GetValues(),
+		Goto:        updates[0].GetGoto(),
+		Sends:       updates[0].GetSends(),
+		Beside:      updates[1:],
+		IfUnchanged: s.ifUnchanged,
 	}, nil
 }
 

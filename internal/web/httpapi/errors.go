@@ -32,6 +32,7 @@ var statuses = map[pb.ErrorCode]int{
 	fault.EventsExpired:    http.StatusNotFound,
 	fault.AlreadyExists:    http.StatusConflict,
 	fault.ThreadBusy:       http.StatusConflict,
+	fault.Stale:            http.StatusConflict,
 	fault.DeadlinePassed:   http.StatusConflict,
 	fault.VersionRetired:   http.StatusConflict,
 	fault.Unauthenticated:  http.StatusUnauthorized,

@@ -40,6 +40,7 @@ type runCreation struct {
 	OnCompletion      string             `json:"on_completion" jsonschema:"enum=delete,enum=keep"`
 	Durability        string             `json:"durability" jsonschema:"enum=async,enum=sync,enum=exit"`
 	CheckpointDuring  *bool              `json:"checkpoint_during"`
+	IfUnchanged       string             `json:"if_unchanged"`
 	runTiming
 }
 
@@ -188,6 +189,7 @@ func (c *call) fill(request *pb.RunRequest, b *runCreation, a *pb.Assistant) err
 	request.Metadata = b.Metadata
 	request.Note = encode(kept)
 	request.Checkpoint = b.checkpointRef()
+	request.IfUnchanged = b.IfUnchanged
 	request.IfBusy = strategies[kept.Strategy]
 	request.StreamSubgraphs = b.StreamSubgraphs
 	request.InterruptBefore = b.InterruptBefore

@@ -93,6 +93,7 @@ type state struct {
 	ParentCheckpointID *string     `json:"parent_checkpoint_id" jsonschema:"nullable"`
 	Metadata           dict        `json:"metadata"`
 	CreatedAt          *time.Time  `json:"created_at" jsonschema:"nullable"`
+	Stamp              string      `json:"stamp,omitempty"`
 }
 
 // stateReader shows the states of the request's thread.
@@ -166,6 +167,7 @@ func (r stateReader) show(s *pb.State, live bool) (*state, error) {
 		ParentCheckpoint:   r.checkpointOf(s.GetParent()),
 		CheckpointID:       orNull(s.GetCheckpoint().GetId()),
 		ParentCheckpointID: orNull(s.GetParent().GetId()),
+		Stamp:              s.GetStamp(),
 	}
 	if s.GetCreatedAt() != nil {
 		shown.CreatedAt = new(s.GetCreatedAt().AsTime())

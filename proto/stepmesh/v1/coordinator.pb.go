@@ -471,6 +471,7 @@ type GetRunRequest struct {
 	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	ThreadId      string                 `protobuf:"bytes,2,opt,name=thread_id,json=threadId,proto3" json:"thread_id,omitempty"`
 	RunId         string                 `protobuf:"bytes,3,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	WithInput     bool                   `protobuf:"varint,80,opt,name=with_input,json=withInput,proto3" json:"with_input,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -526,9 +527,18 @@ func (x *GetRunRequest) GetRunId() string {
 	return ""
 }
 
+func (x *GetRunRequest) GetWithInput() bool {
+	if x != nil {
+		return x.WithInput
+	}
+	return false
+}
+
 type GetRunResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Run           *Run                   `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Run   *Run                   `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	// The input of a run that is queued, if it was asked for.
+	Input         []byte `protobuf:"bytes,80,opt,name=input,proto3" json:"input,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -566,6 +576,13 @@ func (*GetRunResponse) Descriptor() ([]byte, []int) {
 func (x *GetRunResponse) GetRun() *Run {
 	if x != nil {
 		return x.Run
+	}
+	return nil
+}
+
+func (x *GetRunResponse) GetInput() []byte {
+	if x != nil {
+		return x.Input
 	}
 	return nil
 }
@@ -961,7 +978,9 @@ type CancelRunRequest struct {
 	Filter   []byte `protobuf:"bytes,5,opt,name=filter,proto3" json:"filter,omitempty"`
 	// Cancel nothing, but have an active run pause before its next superstep, for this reason. The
 	// call does not wait for that. A queued run is cancelled.
-	Drain         string `protobuf:"bytes,6,opt,name=drain,proto3" json:"drain,omitempty"`
+	Drain string `protobuf:"bytes,6,opt,name=drain,proto3" json:"drain,omitempty"`
+	// Refuse with ERROR_CODE_STALE if the run has had its turn.
+	OnlyIfQueued  bool `protobuf:"varint,80,opt,name=only_if_queued,json=onlyIfQueued,proto3" json:"only_if_queued,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1036,6 +1055,13 @@ func (x *CancelRunRequest) GetDrain() string {
 		return x.Drain
 	}
 	return ""
+}
+
+func (x *CancelRunRequest) GetOnlyIfQueued() bool {
+	if x != nil {
+		return x.OnlyIfQueued
+	}
+	return false
 }
 
 type CancelRunResponse struct {
@@ -1193,7 +1219,9 @@ type GetStateRequest struct {
 	// Without an id, the state includes the writes of finished tasks that await their siblings.
 	Checkpoint *CheckpointRef `protobuf:"bytes,3,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
 	// Fill in the state of subgraph tasks.
-	Subgraphs     bool `protobuf:"varint,4,opt,name=subgraphs,proto3" json:"subgraphs,omitempty"`
+	Subgraphs bool `protobuf:"varint,4,opt,name=subgraphs,proto3" json:"subgraphs,omitempty"`
+	// The id of a task whose `arg` is to be filled in.
+	WithArgOf     string `protobuf:"bytes,80,opt,name=with_arg_of,json=withArgOf,proto3" json:"with_arg_of,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1254,6 +1282,13 @@ func (x *GetStateRequest) GetSubgraphs() bool {
 		return x.Subgraphs
 	}
 	return false
+}
+
+func (x *GetStateRequest) GetWithArgOf() string {
+	if x != nil {
+		return x.WithArgOf
+	}
+	return ""
 }
 
 type GetStateResponse struct {
@@ -1325,7 +1360,9 @@ type UpdateStateRequest struct {
 	// Further updates, as if their nodes had run in the same superstep. With any, each must name its node.
 	Beside []*NodeUpdate `protobuf:"bytes,12,rep,name=beside,proto3" json:"beside,omitempty"`
 	// As in RunRequest.
-	Version       string `protobuf:"bytes,13,opt,name=version,proto3" json:"version,omitempty"`
+	Version       string   `protobuf:"bytes,13,opt,name=version,proto3" json:"version,omitempty"`
+	IfUnchanged   string   `protobuf:"bytes,80,opt,name=if_unchanged,json=ifUnchanged,proto3" json:"if_unchanged,omitempty"`
+	Decider       *Decider `protobuf:"bytes,81,opt,name=decider,proto3" json:"decider,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1449,6 +1486,20 @@ func (x *UpdateStateRequest) GetVersion() string {
 		return x.Version
 	}
 	return ""
+}
+
+func (x *UpdateStateRequest) GetIfUnchanged() string {
+	if x != nil {
+		return x.IfUnchanged
+	}
+	return ""
+}
+
+func (x *UpdateStateRequest) GetDecider() *Decider {
+	if x != nil {
+		return x.Decider
+	}
+	return nil
 }
 
 // NodeUpdate is as in UpdateStateRequest.
@@ -1575,6 +1626,8 @@ type ListHistoryRequest struct {
 	PageToken string `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// Leave out each state's `values`, and the results of merged tasks, which are then not read.
 	WithoutValues bool `protobuf:"varint,6,opt,name=without_values,json=withoutValues,proto3" json:"without_values,omitempty"`
+	// Fill in each task's `arg`, with its long texts and lists cut short.
+	WithBriefArgs bool `protobuf:"varint,80,opt,name=with_brief_args,json=withBriefArgs,proto3" json:"with_brief_args,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1647,6 +1700,13 @@ func (x *ListHistoryRequest) GetPageToken() string {
 func (x *ListHistoryRequest) GetWithoutValues() bool {
 	if x != nil {
 		return x.WithoutValues
+	}
+	return false
+}
+
+func (x *ListHistoryRequest) GetWithBriefArgs() bool {
+	if x != nil {
+		return x.WithBriefArgs
 	}
 	return false
 }
@@ -1977,7 +2037,18 @@ type SearchThreadsRequest struct {
 	Offset uint32 `protobuf:"varint,12,opt,name=offset,proto3" json:"offset,omitempty"`
 	// List the threads whose runs a search for busy ones misses: temporary threads that are busy, and
 	// threads with delayed runs. It takes no other filter or order.
-	UnseenRuns    bool `protobuf:"varint,70,opt,name=unseen_runs,json=unseenRuns,proto3" json:"unseen_runs,omitempty"`
+	UnseenRuns bool `protobuf:"varint,70,opt,name=unseen_runs,json=unseenRuns,proto3" json:"unseen_runs,omitempty"`
+	// The next two have no index. With either, `limit` counts the threads that are looked at, so a page
+	// may be empty.
+	//
+	// Text as a person types it. It matches if it is part of the thread's id, or is the id of one of its
+	// runs or top-level checkpoints. It also matches if each of its words does: `key=value` or
+	// `key="some words"` the metadata of the thread or of a run, as text or as JSON, and any other the id.
+	Text string `protobuf:"bytes,80,opt,name=text,proto3" json:"text,omitempty"`
+	// List only the threads that the version which they would run on refuses.
+	Stranded bool `protobuf:"varint,81,opt,name=stranded,proto3" json:"stranded,omitempty"`
+	// List the threads that are `cancelled`. It takes no other filter that has an index, and no order.
+	Cancelled     bool `protobuf:"varint,82,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2096,10 +2167,33 @@ func (x *SearchThreadsRequest) GetUnseenRuns() bool {
 	return false
 }
 
+func (x *SearchThreadsRequest) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *SearchThreadsRequest) GetStranded() bool {
+	if x != nil {
+		return x.Stranded
+	}
+	return false
+}
+
+func (x *SearchThreadsRequest) GetCancelled() bool {
+	if x != nil {
+		return x.Cancelled
+	}
+	return false
+}
+
 type SearchThreadsResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Threads       []*Thread              `protobuf:"bytes,1,rep,name=threads,proto3" json:"threads,omitempty"`
 	NextPageToken string                 `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// For each thread that `text` has found by one of its runs: that run's id, by the thread's.
+	MatchedRuns   map[string]string `protobuf:"bytes,80,rep,name=matched_runs,json=matchedRuns,proto3" json:"matched_runs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2146,6 +2240,13 @@ func (x *SearchThreadsResponse) GetNextPageToken() string {
 		return x.NextPageToken
 	}
 	return ""
+}
+
+func (x *SearchThreadsResponse) GetMatchedRuns() map[string]string {
+	if x != nil {
+		return x.MatchedRuns
+	}
+	return nil
 }
 
 // CountThreadsRequest has the filters of SearchThreadsRequest.
@@ -5512,8 +5613,10 @@ func (*ResetProjectResponse) Descriptor() ([]byte, []int) {
 }
 
 type DiagnoseRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// Also look for stranded threads, among the newest of each version but the current one.
+	WithThreads   bool `protobuf:"varint,80,opt,name=with_threads,json=withThreads,proto3" json:"with_threads,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -5553,6 +5656,13 @@ func (x *DiagnoseRequest) GetNamespace() string {
 		return x.Namespace
 	}
 	return ""
+}
+
+func (x *DiagnoseRequest) GetWithThreads() bool {
+	if x != nil {
+		return x.WithThreads
+	}
+	return false
 }
 
 type DiagnoseResponse struct {
@@ -5968,7 +6078,7 @@ var File_stepmesh_v1_coordinator_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\n" +
-	"\x1dstepmesh/v1/coordinator.proto\x12\vstepmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bstepmesh/v1/assistant.proto\x1a\x1cstepmesh/v1/checkpoint.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x17stepmesh/v1/inbox.proto\x1a\x16stepmesh/v1/item.proto\x1a\x17stepmesh/v1/limit.proto\x1a\x19stepmesh/v1/project.proto\x1a\x1astepmesh/v1/schedule.proto\x1a\x18stepmesh/v1/thread.proto\x1a\x16stepmesh/v1/tool.proto\x1a\x19stepmesh/v1/webhook.proto\x1a\x18stepmesh/v1/worker.proto\"\x8a\x01\n" +
+	"\x1dstepmesh/v1/coordinator.proto\x12\vstepmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bstepmesh/v1/assistant.proto\x1a\x1cstepmesh/v1/checkpoint.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x17stepmesh/v1/inbox.proto\x1a\x16stepmesh/v1/item.proto\x1a\x17stepmesh/v1/limit.proto\x1a\x19stepmesh/v1/project.proto\x1a\x1astepmesh/v1/schedule.proto\x1a\x18stepmesh/v1/thread.proto\x1a\x16stepmesh/v1/tool.proto\x1a\x16stepmesh/v1/user.proto\x1a\x19stepmesh/v1/webhook.proto\x1a\x18stepmesh/v1/worker.proto\"\x8a\x01\n" +
 	"\rInvokeRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12)\n" +
 	"\x03run\x18\x02 \x01(\v2\x17.stepmesh.v1.RunRequestR\x03run\x120\n" +
@@ -5987,13 +6097,16 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12)\n" +
 	"\x03run\x18\x02 \x01(\v2\x17.stepmesh.v1.RunRequestR\x03run\"6\n" +
 	"\x10StartRunResponse\x12\"\n" +
-	"\x03run\x18\x01 \x01(\v2\x10.stepmesh.v1.RunR\x03run\"a\n" +
+	"\x03run\x18\x01 \x01(\v2\x10.stepmesh.v1.RunR\x03run\"\x80\x01\n" +
 	"\rGetRunRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\x12\x15\n" +
-	"\x06run_id\x18\x03 \x01(\tR\x05runId\"4\n" +
+	"\x06run_id\x18\x03 \x01(\tR\x05runId\x12\x1d\n" +
+	"\n" +
+	"with_input\x18P \x01(\bR\twithInput\"J\n" +
 	"\x0eGetRunResponse\x12\"\n" +
-	"\x03run\x18\x01 \x01(\v2\x10.stepmesh.v1.RunR\x03run\"\x81\x01\n" +
+	"\x03run\x18\x01 \x01(\v2\x10.stepmesh.v1.RunR\x03run\x12\x14\n" +
+	"\x05input\x18P \x01(\fR\x05input\"\x81\x01\n" +
 	"\x0fListRunsRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\x12\x14\n" +
@@ -6020,14 +6133,15 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\rwithout_state\x18\a \x01(\bR\fwithoutState\x12\x19\n" +
 	"\bonly_new\x18\b \x01(\bR\aonlyNew\">\n" +
 	"\x10WatchRunResponse\x12*\n" +
-	"\x06events\x18\x01 \x03(\v2\x12.stepmesh.v1.EventR\x06events\"\xae\x01\n" +
+	"\x06events\x18\x01 \x03(\v2\x12.stepmesh.v1.EventR\x06events\"\xd4\x01\n" +
 	"\x10CancelRunRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\x12\x15\n" +
 	"\x06run_id\x18\x03 \x01(\tR\x05runId\x12\x1a\n" +
 	"\brollback\x18\x04 \x01(\bR\brollback\x12\x16\n" +
 	"\x06filter\x18\x05 \x01(\fR\x06filter\x12\x14\n" +
-	"\x05drain\x18\x06 \x01(\tR\x05drain\"7\n" +
+	"\x05drain\x18\x06 \x01(\tR\x05drain\x12$\n" +
+	"\x0eonly_if_queued\x18P \x01(\bR\fonlyIfQueued\"7\n" +
 	"\x11CancelRunResponse\x12\"\n" +
 	"\x03run\x18\x01 \x01(\v2\x10.stepmesh.v1.RunR\x03run\"|\n" +
 	"\x10DeleteRunRequest\x12\x1c\n" +
@@ -6035,16 +6149,17 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\x12\x15\n" +
 	"\x06run_id\x18\x03 \x01(\tR\x05runId\x12\x16\n" +
 	"\x06filter\x18\x04 \x01(\fR\x06filter\"\x13\n" +
-	"\x11DeleteRunResponse\"\xa6\x01\n" +
+	"\x11DeleteRunResponse\"\xc6\x01\n" +
 	"\x0fGetStateRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\x12:\n" +
 	"\n" +
 	"checkpoint\x18\x03 \x01(\v2\x1a.stepmesh.v1.CheckpointRefR\n" +
 	"checkpoint\x12\x1c\n" +
-	"\tsubgraphs\x18\x04 \x01(\bR\tsubgraphs\"<\n" +
+	"\tsubgraphs\x18\x04 \x01(\bR\tsubgraphs\x12\x1e\n" +
+	"\vwith_arg_of\x18P \x01(\tR\twithArgOf\"<\n" +
 	"\x10GetStateResponse\x12(\n" +
-	"\x05state\x18\x01 \x01(\v2\x12.stepmesh.v1.StateR\x05state\"\xd6\x03\n" +
+	"\x05state\x18\x01 \x01(\v2\x12.stepmesh.v1.StateR\x05state\"\xa9\x04\n" +
 	"\x12UpdateStateRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\x12\x14\n" +
@@ -6062,7 +6177,9 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	" \x03(\tR\x04goto\x12'\n" +
 	"\x05sends\x18\v \x03(\v2\x11.stepmesh.v1.SendR\x05sends\x12/\n" +
 	"\x06beside\x18\f \x03(\v2\x17.stepmesh.v1.NodeUpdateR\x06beside\x12\x18\n" +
-	"\aversion\x18\r \x01(\tR\aversion\"z\n" +
+	"\aversion\x18\r \x01(\tR\aversion\x12!\n" +
+	"\fif_unchanged\x18P \x01(\tR\vifUnchanged\x12.\n" +
+	"\adecider\x18Q \x01(\v2\x14.stepmesh.v1.DeciderR\adecider\"z\n" +
 	"\n" +
 	"NodeUpdate\x12\x17\n" +
 	"\aas_node\x18\x01 \x01(\tR\x06asNode\x12\x16\n" +
@@ -6072,7 +6189,7 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\x13UpdateStateResponse\x12:\n" +
 	"\n" +
 	"checkpoint\x18\x01 \x01(\v2\x1a.stepmesh.v1.CheckpointRefR\n" +
-	"checkpoint\"\xd0\x01\n" +
+	"checkpoint\"\xf8\x01\n" +
 	"\x12ListHistoryRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\x12#\n" +
@@ -6080,7 +6197,8 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\x05limit\x18\x04 \x01(\rR\x05limit\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x05 \x01(\tR\tpageToken\x12%\n" +
-	"\x0ewithout_values\x18\x06 \x01(\bR\rwithoutValues\"i\n" +
+	"\x0ewithout_values\x18\x06 \x01(\bR\rwithoutValues\x12&\n" +
+	"\x0fwith_brief_args\x18P \x01(\bR\rwithBriefArgs\"i\n" +
 	"\x13ListHistoryResponse\x12*\n" +
 	"\x06states\x18\x01 \x03(\v2\x12.stepmesh.v1.StateR\x06states\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xec\x01\n" +
@@ -6101,7 +6219,7 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\fwith_storage\x18F \x01(\bR\vwithStorage\"v\n" +
 	"\x11GetThreadResponse\x12+\n" +
 	"\x06thread\x18\x01 \x01(\v2\x13.stepmesh.v1.ThreadR\x06thread\x124\n" +
-	"\astorage\x18F \x01(\v2\x1a.stepmesh.v1.ThreadStorageR\astorage\"\x95\x03\n" +
+	"\astorage\x18F \x01(\v2\x1a.stepmesh.v1.ThreadStorageR\astorage\"\xe3\x03\n" +
 	"\x14SearchThreadsRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x121\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x19.stepmesh.v1.ThreadStatusR\x06status\x12\x14\n" +
@@ -6118,10 +6236,17 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\foldest_first\x18\v \x01(\bR\voldestFirst\x12\x16\n" +
 	"\x06offset\x18\f \x01(\rR\x06offset\x12\x1f\n" +
 	"\vunseen_runs\x18F \x01(\bR\n" +
-	"unseenRuns\"n\n" +
+	"unseenRuns\x12\x12\n" +
+	"\x04text\x18P \x01(\tR\x04text\x12\x1a\n" +
+	"\bstranded\x18Q \x01(\bR\bstranded\x12\x1c\n" +
+	"\tcancelled\x18R \x01(\bR\tcancelled\"\x86\x02\n" +
 	"\x15SearchThreadsResponse\x12-\n" +
 	"\athreads\x18\x01 \x03(\v2\x13.stepmesh.v1.ThreadR\athreads\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xb2\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12V\n" +
+	"\fmatched_runs\x18P \x03(\v23.stepmesh.v1.SearchThreadsResponse.MatchedRunsEntryR\vmatchedRuns\x1a>\n" +
+	"\x10MatchedRunsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb2\x01\n" +
 	"\x13CountThreadsRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x121\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x19.stepmesh.v1.ThreadStatusR\x06status\x12\x14\n" +
@@ -6319,9 +6444,10 @@ const file_stepmesh_v1_coordinator_proto_rawDesc = "" +
 	"\x13ResetProjectRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\"\n" +
 	"\rturn_off_auth\x18\x02 \x01(\bR\vturnOffAuth\"\x16\n" +
-	"\x14ResetProjectResponse\"/\n" +
+	"\x14ResetProjectResponse\"R\n" +
 	"\x0fDiagnoseRequest\x12\x1c\n" +
-	"\tnamespace\x18\x01 \x01(\tR\tnamespace\"g\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12!\n" +
+	"\fwith_threads\x18P \x01(\bR\vwithThreads\"g\n" +
 	"\x10DiagnoseResponse\x12*\n" +
 	"\x06checks\x18\x01 \x03(\v2\x12.stepmesh.v1.CheckR\x06checks\x12'\n" +
 	"\x05pools\x18\x02 \x03(\v2\x11.stepmesh.v1.PoolR\x05pools\"\x94\x01\n" +
@@ -6445,7 +6571,7 @@ func file_stepmesh_v1_coordinator_proto_rawDescGZIP() []byte {
 }
 
 var file_stepmesh_v1_coordinator_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_stepmesh_v1_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 105)
+var file_stepmesh_v1_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 106)
 var file_stepmesh_v1_coordinator_proto_goTypes = []any{
 	(ThreadOrder)(0),                  // 0: stepmesh.v1.ThreadOrder
 	(SharedKind)(0),                   // 1: stepmesh.v1.SharedKind
@@ -6553,269 +6679,273 @@ var file_stepmesh_v1_coordinator_proto_goTypes = []any{
 	(*ListWorkersResponse)(nil),       // 103: stepmesh.v1.ListWorkersResponse
 	(*ExplainThreadRequest)(nil),      // 104: stepmesh.v1.ExplainThreadRequest
 	(*ExplainThreadResponse)(nil),     // 105: stepmesh.v1.ExplainThreadResponse
-	nil,                               // 106: stepmesh.v1.ListToolsResponse.WorkersEntry
-	(*RunRequest)(nil),                // 107: stepmesh.v1.RunRequest
-	(*Run)(nil),                       // 108: stepmesh.v1.Run
-	(*Event)(nil),                     // 109: stepmesh.v1.Event
-	(StreamMode)(0),                   // 110: stepmesh.v1.StreamMode
-	(*CheckpointRef)(nil),             // 111: stepmesh.v1.CheckpointRef
-	(*State)(nil),                     // 112: stepmesh.v1.State
-	(*BuildSettings)(nil),             // 113: stepmesh.v1.BuildSettings
-	(*Send)(nil),                      // 114: stepmesh.v1.Send
-	(*Retention)(nil),                 // 115: stepmesh.v1.Retention
-	(*Thread)(nil),                    // 116: stepmesh.v1.Thread
-	(*ThreadStorage)(nil),             // 117: stepmesh.v1.ThreadStorage
-	(ThreadStatus)(0),                 // 118: stepmesh.v1.ThreadStatus
-	(*Entry)(nil),                     // 119: stepmesh.v1.Entry
-	(*GraphSpec)(nil),                 // 120: stepmesh.v1.GraphSpec
-	(*timestamppb.Timestamp)(nil),     // 121: google.protobuf.Timestamp
-	(*ToolSpec)(nil),                  // 122: stepmesh.v1.ToolSpec
-	(*ToolQuery)(nil),                 // 123: stepmesh.v1.ToolQuery
-	(*ItemWrite)(nil),                 // 124: stepmesh.v1.ItemWrite
-	(*ItemKey)(nil),                   // 125: stepmesh.v1.ItemKey
-	(*Item)(nil),                      // 126: stepmesh.v1.Item
-	(*ItemQuery)(nil),                 // 127: stepmesh.v1.ItemQuery
-	(*ItemPage)(nil),                  // 128: stepmesh.v1.ItemPage
-	(*PathQuery)(nil),                 // 129: stepmesh.v1.PathQuery
-	(*PathPage)(nil),                  // 130: stepmesh.v1.PathPage
-	(*Assistant)(nil),                 // 131: stepmesh.v1.Assistant
-	(*Project)(nil),                   // 132: stepmesh.v1.Project
-	(*Check)(nil),                     // 133: stepmesh.v1.Check
-	(*Hosted)(nil),                    // 134: stepmesh.v1.Hosted
-	(*Wait)(nil),                      // 135: stepmesh.v1.Wait
-	(*SendEventRequest)(nil),          // 136: stepmesh.v1.SendEventRequest
-	(*CreateScheduleRequest)(nil),     // 137: stepmesh.v1.CreateScheduleRequest
-	(*UpdateScheduleRequest)(nil),     // 138: stepmesh.v1.UpdateScheduleRequest
-	(*GetScheduleRequest)(nil),        // 139: stepmesh.v1.GetScheduleRequest
-	(*ListSchedulesRequest)(nil),      // 140: stepmesh.v1.ListSchedulesRequest
-	(*DeleteScheduleRequest)(nil),     // 141: stepmesh.v1.DeleteScheduleRequest
-	(*ListDeliveriesRequest)(nil),     // 142: stepmesh.v1.ListDeliveriesRequest
-	(*ResendDeliveryRequest)(nil),     // 143: stepmesh.v1.ResendDeliveryRequest
-	(*GetWebhookSecretRequest)(nil),   // 144: stepmesh.v1.GetWebhookSecretRequest
-	(*SetWebhookSecretRequest)(nil),   // 145: stepmesh.v1.SetWebhookSecretRequest
-	(*PutLimitRequest)(nil),           // 146: stepmesh.v1.PutLimitRequest
-	(*ListLimitsRequest)(nil),         // 147: stepmesh.v1.ListLimitsRequest
-	(*DeleteLimitRequest)(nil),        // 148: stepmesh.v1.DeleteLimitRequest
-	(*SendEventResponse)(nil),         // 149: stepmesh.v1.SendEventResponse
-	(*CreateScheduleResponse)(nil),    // 150: stepmesh.v1.CreateScheduleResponse
-	(*UpdateScheduleResponse)(nil),    // 151: stepmesh.v1.UpdateScheduleResponse
-	(*GetScheduleResponse)(nil),       // 152: stepmesh.v1.GetScheduleResponse
-	(*ListSchedulesResponse)(nil),     // 153: stepmesh.v1.ListSchedulesResponse
-	(*DeleteScheduleResponse)(nil),    // 154: stepmesh.v1.DeleteScheduleResponse
-	(*ListDeliveriesResponse)(nil),    // 155: stepmesh.v1.ListDeliveriesResponse
-	(*ResendDeliveryResponse)(nil),    // 156: stepmesh.v1.ResendDeliveryResponse
-	(*GetWebhookSecretResponse)(nil),  // 157: stepmesh.v1.GetWebhookSecretResponse
-	(*SetWebhookSecretResponse)(nil),  // 158: stepmesh.v1.SetWebhookSecretResponse
-	(*PutLimitResponse)(nil),          // 159: stepmesh.v1.PutLimitResponse
-	(*ListLimitsResponse)(nil),        // 160: stepmesh.v1.ListLimitsResponse
-	(*DeleteLimitResponse)(nil),       // 161: stepmesh.v1.DeleteLimitResponse
+	nil,                               // 106: stepmesh.v1.SearchThreadsResponse.MatchedRunsEntry
+	nil,                               // 107: stepmesh.v1.ListToolsResponse.WorkersEntry
+	(*RunRequest)(nil),                // 108: stepmesh.v1.RunRequest
+	(*Run)(nil),                       // 109: stepmesh.v1.Run
+	(*Event)(nil),                     // 110: stepmesh.v1.Event
+	(StreamMode)(0),                   // 111: stepmesh.v1.StreamMode
+	(*CheckpointRef)(nil),             // 112: stepmesh.v1.CheckpointRef
+	(*State)(nil),                     // 113: stepmesh.v1.State
+	(*BuildSettings)(nil),             // 114: stepmesh.v1.BuildSettings
+	(*Send)(nil),                      // 115: stepmesh.v1.Send
+	(*Decider)(nil),                   // 116: stepmesh.v1.Decider
+	(*Retention)(nil),                 // 117: stepmesh.v1.Retention
+	(*Thread)(nil),                    // 118: stepmesh.v1.Thread
+	(*ThreadStorage)(nil),             // 119: stepmesh.v1.ThreadStorage
+	(ThreadStatus)(0),                 // 120: stepmesh.v1.ThreadStatus
+	(*Entry)(nil),                     // 121: stepmesh.v1.Entry
+	(*GraphSpec)(nil),                 // 122: stepmesh.v1.GraphSpec
+	(*timestamppb.Timestamp)(nil),     // 123: google.protobuf.Timestamp
+	(*ToolSpec)(nil),                  // 124: stepmesh.v1.ToolSpec
+	(*ToolQuery)(nil),                 // 125: stepmesh.v1.ToolQuery
+	(*ItemWrite)(nil),                 // 126: stepmesh.v1.ItemWrite
+	(*ItemKey)(nil),                   // 127: stepmesh.v1.ItemKey
+	(*Item)(nil),                      // 128: stepmesh.v1.Item
+	(*ItemQuery)(nil),                 // 129: stepmesh.v1.ItemQuery
+	(*ItemPage)(nil),                  // 130: stepmesh.v1.ItemPage
+	(*PathQuery)(nil),                 // 131: stepmesh.v1.PathQuery
+	(*PathPage)(nil),                  // 132: stepmesh.v1.PathPage
+	(*Assistant)(nil),                 // 133: stepmesh.v1.Assistant
+	(*Project)(nil),                   // 134: stepmesh.v1.Project
+	(*Check)(nil),                     // 135: stepmesh.v1.Check
+	(*Hosted)(nil),                    // 136: stepmesh.v1.Hosted
+	(*Wait)(nil),                      // 137: stepmesh.v1.Wait
+	(*SendEventRequest)(nil),          // 138: stepmesh.v1.SendEventRequest
+	(*CreateScheduleRequest)(nil),     // 139: stepmesh.v1.CreateScheduleRequest
+	(*UpdateScheduleRequest)(nil),     // 140: stepmesh.v1.UpdateScheduleRequest
+	(*GetScheduleRequest)(nil),        // 141: stepmesh.v1.GetScheduleRequest
+	(*ListSchedulesRequest)(nil),      // 142: stepmesh.v1.ListSchedulesRequest
+	(*DeleteScheduleRequest)(nil),     // 143: stepmesh.v1.DeleteScheduleRequest
+	(*ListDeliveriesRequest)(nil),     // 144: stepmesh.v1.ListDeliveriesRequest
+	(*ResendDeliveryRequest)(nil),     // 145: stepmesh.v1.ResendDeliveryRequest
+	(*GetWebhookSecretRequest)(nil),   // 146: stepmesh.v1.GetWebhookSecretRequest
+	(*SetWebhookSecretRequest)(nil),   // 147: stepmesh.v1.SetWebhookSecretRequest
+	(*PutLimitRequest)(nil),           // 148: stepmesh.v1.PutLimitRequest
+	(*ListLimitsRequest)(nil),         // 149: stepmesh.v1.ListLimitsRequest
+	(*DeleteLimitRequest)(nil),        // 150: stepmesh.v1.DeleteLimitRequest
+	(*SendEventResponse)(nil),         // 151: stepmesh.v1.SendEventResponse
+	(*CreateScheduleResponse)(nil),    // 152: stepmesh.v1.CreateScheduleResponse
+	(*UpdateScheduleResponse)(nil),    // 153: stepmesh.v1.UpdateScheduleResponse
+	(*GetScheduleResponse)(nil),       // 154: stepmesh.v1.GetScheduleResponse
+	(*ListSchedulesResponse)(nil),     // 155: stepmesh.v1.ListSchedulesResponse
+	(*DeleteScheduleResponse)(nil),    // 156: stepmesh.v1.DeleteScheduleResponse
+	(*ListDeliveriesResponse)(nil),    // 157: stepmesh.v1.ListDeliveriesResponse
+	(*ResendDeliveryResponse)(nil),    // 158: stepmesh.v1.ResendDeliveryResponse
+	(*GetWebhookSecretResponse)(nil),  // 159: stepmesh.v1.GetWebhookSecretResponse
+	(*SetWebhookSecretResponse)(nil),  // 160: stepmesh.v1.SetWebhookSecretResponse
+	(*PutLimitResponse)(nil),          // 161: stepmesh.v1.PutLimitResponse
+	(*ListLimitsResponse)(nil),        // 162: stepmesh.v1.ListLimitsResponse
+	(*DeleteLimitResponse)(nil),       // 163: stepmesh.v1.DeleteLimitResponse
 }
 var file_stepmesh_v1_coordinator_proto_depIdxs = []int32{
-	107, // 0: stepmesh.v1.InvokeRequest.run:type_name -> stepmesh.v1.RunRequest
-	108, // 1: stepmesh.v1.InvokeResponse.run:type_name -> stepmesh.v1.Run
-	107, // 2: stepmesh.v1.StreamRequest.run:type_name -> stepmesh.v1.RunRequest
-	109, // 3: stepmesh.v1.StreamResponse.events:type_name -> stepmesh.v1.Event
-	107, // 4: stepmesh.v1.StartRunRequest.run:type_name -> stepmesh.v1.RunRequest
-	108, // 5: stepmesh.v1.StartRunResponse.run:type_name -> stepmesh.v1.Run
-	108, // 6: stepmesh.v1.GetRunResponse.run:type_name -> stepmesh.v1.Run
-	108, // 7: stepmesh.v1.ListRunsResponse.runs:type_name -> stepmesh.v1.Run
-	108, // 8: stepmesh.v1.JoinRunResponse.run:type_name -> stepmesh.v1.Run
-	110, // 9: stepmesh.v1.WatchRunRequest.stream_modes:type_name -> stepmesh.v1.StreamMode
-	109, // 10: stepmesh.v1.WatchRunResponse.events:type_name -> stepmesh.v1.Event
-	108, // 11: stepmesh.v1.CancelRunResponse.run:type_name -> stepmesh.v1.Run
-	111, // 12: stepmesh.v1.GetStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	112, // 13: stepmesh.v1.GetStateResponse.state:type_name -> stepmesh.v1.State
-	111, // 14: stepmesh.v1.UpdateStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	113, // 15: stepmesh.v1.UpdateStateRequest.built_from:type_name -> stepmesh.v1.BuildSettings
-	114, // 16: stepmesh.v1.UpdateStateRequest.sends:type_name -> stepmesh.v1.Send
+	108, // 0: stepmesh.v1.InvokeRequest.run:type_name -> stepmesh.v1.RunRequest
+	109, // 1: stepmesh.v1.InvokeResponse.run:type_name -> stepmesh.v1.Run
+	108, // 2: stepmesh.v1.StreamRequest.run:type_name -> stepmesh.v1.RunRequest
+	110, // 3: stepmesh.v1.StreamResponse.events:type_name -> stepmesh.v1.Event
+	108, // 4: stepmesh.v1.StartRunRequest.run:type_name -> stepmesh.v1.RunRequest
+	109, // 5: stepmesh.v1.StartRunResponse.run:type_name -> stepmesh.v1.Run
+	109, // 6: stepmesh.v1.GetRunResponse.run:type_name -> stepmesh.v1.Run
+	109, // 7: stepmesh.v1.ListRunsResponse.runs:type_name -> stepmesh.v1.Run
+	109, // 8: stepmesh.v1.JoinRunResponse.run:type_name -> stepmesh.v1.Run
+	111, // 9: stepmesh.v1.WatchRunRequest.stream_modes:type_name -> stepmesh.v1.StreamMode
+	110, // 10: stepmesh.v1.WatchRunResponse.events:type_name -> stepmesh.v1.Event
+	109, // 11: stepmesh.v1.CancelRunResponse.run:type_name -> stepmesh.v1.Run
+	112, // 12: stepmesh.v1.GetStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	113, // 13: stepmesh.v1.GetStateResponse.state:type_name -> stepmesh.v1.State
+	112, // 14: stepmesh.v1.UpdateStateRequest.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	114, // 15: stepmesh.v1.UpdateStateRequest.built_from:type_name -> stepmesh.v1.BuildSettings
+	115, // 16: stepmesh.v1.UpdateStateRequest.sends:type_name -> stepmesh.v1.Send
 	23,  // 17: stepmesh.v1.UpdateStateRequest.beside:type_name -> stepmesh.v1.NodeUpdate
-	114, // 18: stepmesh.v1.NodeUpdate.sends:type_name -> stepmesh.v1.Send
-	111, // 19: stepmesh.v1.UpdateStateResponse.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	112, // 20: stepmesh.v1.ListHistoryResponse.states:type_name -> stepmesh.v1.State
-	115, // 21: stepmesh.v1.PutThreadRequest.retention:type_name -> stepmesh.v1.Retention
-	116, // 22: stepmesh.v1.PutThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	116, // 23: stepmesh.v1.GetThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	117, // 24: stepmesh.v1.GetThreadResponse.storage:type_name -> stepmesh.v1.ThreadStorage
-	118, // 25: stepmesh.v1.SearchThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
-	0,   // 26: stepmesh.v1.SearchThreadsRequest.order:type_name -> stepmesh.v1.ThreadOrder
-	116, // 27: stepmesh.v1.SearchThreadsResponse.threads:type_name -> stepmesh.v1.Thread
-	118, // 28: stepmesh.v1.CountThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
-	116, // 29: stepmesh.v1.CopyThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	43,  // 30: stepmesh.v1.ExportThreadResponse.part:type_name -> stepmesh.v1.ThreadPart
-	43,  // 31: stepmesh.v1.ImportThreadRequest.part:type_name -> stepmesh.v1.ThreadPart
-	116, // 32: stepmesh.v1.ImportThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	119, // 33: stepmesh.v1.ThreadPart.records:type_name -> stepmesh.v1.Entry
-	120, // 34: stepmesh.v1.ThreadPart.specs:type_name -> stepmesh.v1.GraphSpec
-	43,  // 35: stepmesh.v1.BackUpThreadResponse.part:type_name -> stepmesh.v1.ThreadPart
-	52,  // 36: stepmesh.v1.ExportSharedResponse.part:type_name -> stepmesh.v1.SharedPart
-	52,  // 37: stepmesh.v1.BackUpSharedResponse.part:type_name -> stepmesh.v1.SharedPart
-	52,  // 38: stepmesh.v1.ImportSharedRequest.part:type_name -> stepmesh.v1.SharedPart
-	53,  // 39: stepmesh.v1.SharedPart.records:type_name -> stepmesh.v1.SharedRecord
-	1,   // 40: stepmesh.v1.SharedRecord.kind:type_name -> stepmesh.v1.SharedKind
-	119, // 41: stepmesh.v1.SharedRecord.record:type_name -> stepmesh.v1.Entry
-	119, // 42: stepmesh.v1.SharedRecord.attached:type_name -> stepmesh.v1.Entry
-	55,  // 43: stepmesh.v1.Graph.versions:type_name -> stepmesh.v1.GraphVersion
-	121, // 44: stepmesh.v1.GraphVersion.registered_at:type_name -> google.protobuf.Timestamp
-	120, // 45: stepmesh.v1.RegisterGraphRequest.spec:type_name -> stepmesh.v1.GraphSpec
-	54,  // 46: stepmesh.v1.ListGraphsResponse.graphs:type_name -> stepmesh.v1.Graph
-	54,  // 47: stepmesh.v1.GetGraphResponse.graph:type_name -> stepmesh.v1.Graph
-	120, // 48: stepmesh.v1.GetGraphResponse.spec:type_name -> stepmesh.v1.GraphSpec
-	54,  // 49: stepmesh.v1.SetCurrentVersionResponse.graph:type_name -> stepmesh.v1.Graph
-	54,  // 50: stepmesh.v1.RetireVersionResponse.graph:type_name -> stepmesh.v1.Graph
-	122, // 51: stepmesh.v1.RegisterToolsRequest.tools:type_name -> stepmesh.v1.ToolSpec
-	123, // 52: stepmesh.v1.ListToolsRequest.query:type_name -> stepmesh.v1.ToolQuery
-	122, // 53: stepmesh.v1.ListToolsResponse.tools:type_name -> stepmesh.v1.ToolSpec
-	106, // 54: stepmesh.v1.ListToolsResponse.workers:type_name -> stepmesh.v1.ListToolsResponse.WorkersEntry
-	124, // 55: stepmesh.v1.PutItemRequest.item:type_name -> stepmesh.v1.ItemWrite
-	125, // 56: stepmesh.v1.GetItemRequest.key:type_name -> stepmesh.v1.ItemKey
-	126, // 57: stepmesh.v1.GetItemResponse.item:type_name -> stepmesh.v1.Item
-	125, // 58: stepmesh.v1.DeleteItemRequest.key:type_name -> stepmesh.v1.ItemKey
-	127, // 59: stepmesh.v1.SearchItemsRequest.query:type_name -> stepmesh.v1.ItemQuery
-	128, // 60: stepmesh.v1.SearchItemsResponse.page:type_name -> stepmesh.v1.ItemPage
-	129, // 61: stepmesh.v1.ListPathsRequest.query:type_name -> stepmesh.v1.PathQuery
-	130, // 62: stepmesh.v1.ListPathsResponse.page:type_name -> stepmesh.v1.PathPage
-	131, // 63: stepmesh.v1.CreateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
-	131, // 64: stepmesh.v1.CreateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
-	131, // 65: stepmesh.v1.UpdateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
-	131, // 66: stepmesh.v1.UpdateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
-	131, // 67: stepmesh.v1.GetAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
-	131, // 68: stepmesh.v1.ListAssistantsResponse.assistants:type_name -> stepmesh.v1.Assistant
-	132, // 69: stepmesh.v1.GetProjectResponse.project:type_name -> stepmesh.v1.Project
-	133, // 70: stepmesh.v1.DiagnoseResponse.checks:type_name -> stepmesh.v1.Check
-	100, // 71: stepmesh.v1.DiagnoseResponse.pools:type_name -> stepmesh.v1.Pool
-	134, // 72: stepmesh.v1.Worker.hosted:type_name -> stepmesh.v1.Hosted
-	121, // 73: stepmesh.v1.Worker.connected_at:type_name -> google.protobuf.Timestamp
-	100, // 74: stepmesh.v1.ListWorkersResponse.pools:type_name -> stepmesh.v1.Pool
-	101, // 75: stepmesh.v1.ListWorkersResponse.workers:type_name -> stepmesh.v1.Worker
-	116, // 76: stepmesh.v1.ExplainThreadResponse.thread:type_name -> stepmesh.v1.Thread
-	135, // 77: stepmesh.v1.ExplainThreadResponse.waits:type_name -> stepmesh.v1.Wait
-	2,   // 78: stepmesh.v1.CoordinatorService.Invoke:input_type -> stepmesh.v1.InvokeRequest
-	4,   // 79: stepmesh.v1.CoordinatorService.Stream:input_type -> stepmesh.v1.StreamRequest
-	6,   // 80: stepmesh.v1.CoordinatorService.StartRun:input_type -> stepmesh.v1.StartRunRequest
-	8,   // 81: stepmesh.v1.CoordinatorService.GetRun:input_type -> stepmesh.v1.GetRunRequest
-	10,  // 82: stepmesh.v1.CoordinatorService.ListRuns:input_type -> stepmesh.v1.ListRunsRequest
-	12,  // 83: stepmesh.v1.CoordinatorService.JoinRun:input_type -> stepmesh.v1.JoinRunRequest
-	14,  // 84: stepmesh.v1.CoordinatorService.WatchRun:input_type -> stepmesh.v1.WatchRunRequest
-	16,  // 85: stepmesh.v1.CoordinatorService.CancelRun:input_type -> stepmesh.v1.CancelRunRequest
-	18,  // 86: stepmesh.v1.CoordinatorService.DeleteRun:input_type -> stepmesh.v1.DeleteRunRequest
-	20,  // 87: stepmesh.v1.CoordinatorService.GetState:input_type -> stepmesh.v1.GetStateRequest
-	22,  // 88: stepmesh.v1.CoordinatorService.UpdateState:input_type -> stepmesh.v1.UpdateStateRequest
-	25,  // 89: stepmesh.v1.CoordinatorService.ListHistory:input_type -> stepmesh.v1.ListHistoryRequest
-	27,  // 90: stepmesh.v1.CoordinatorService.PutThread:input_type -> stepmesh.v1.PutThreadRequest
-	29,  // 91: stepmesh.v1.CoordinatorService.GetThread:input_type -> stepmesh.v1.GetThreadRequest
-	31,  // 92: stepmesh.v1.CoordinatorService.SearchThreads:input_type -> stepmesh.v1.SearchThreadsRequest
-	33,  // 93: stepmesh.v1.CoordinatorService.CountThreads:input_type -> stepmesh.v1.CountThreadsRequest
-	35,  // 94: stepmesh.v1.CoordinatorService.CopyThread:input_type -> stepmesh.v1.CopyThreadRequest
-	37,  // 95: stepmesh.v1.CoordinatorService.DeleteThread:input_type -> stepmesh.v1.DeleteThreadRequest
-	39,  // 96: stepmesh.v1.CoordinatorService.ExportThread:input_type -> stepmesh.v1.ExportThreadRequest
-	41,  // 97: stepmesh.v1.CoordinatorService.ImportThread:input_type -> stepmesh.v1.ImportThreadRequest
-	44,  // 98: stepmesh.v1.CoordinatorService.BackUpThread:input_type -> stepmesh.v1.BackUpThreadRequest
-	46,  // 99: stepmesh.v1.CoordinatorService.ExportShared:input_type -> stepmesh.v1.ExportSharedRequest
-	48,  // 100: stepmesh.v1.CoordinatorService.BackUpShared:input_type -> stepmesh.v1.BackUpSharedRequest
-	50,  // 101: stepmesh.v1.CoordinatorService.ImportShared:input_type -> stepmesh.v1.ImportSharedRequest
-	56,  // 102: stepmesh.v1.CoordinatorService.RegisterGraph:input_type -> stepmesh.v1.RegisterGraphRequest
-	58,  // 103: stepmesh.v1.CoordinatorService.ListGraphs:input_type -> stepmesh.v1.ListGraphsRequest
-	60,  // 104: stepmesh.v1.CoordinatorService.GetGraph:input_type -> stepmesh.v1.GetGraphRequest
-	62,  // 105: stepmesh.v1.CoordinatorService.SetCurrentVersion:input_type -> stepmesh.v1.SetCurrentVersionRequest
-	64,  // 106: stepmesh.v1.CoordinatorService.RetireVersion:input_type -> stepmesh.v1.RetireVersionRequest
-	66,  // 107: stepmesh.v1.CoordinatorService.RegisterTools:input_type -> stepmesh.v1.RegisterToolsRequest
-	68,  // 108: stepmesh.v1.CoordinatorService.ListTools:input_type -> stepmesh.v1.ListToolsRequest
-	70,  // 109: stepmesh.v1.CoordinatorService.DeleteTool:input_type -> stepmesh.v1.DeleteToolRequest
-	72,  // 110: stepmesh.v1.CoordinatorService.CallTool:input_type -> stepmesh.v1.CallToolRequest
-	74,  // 111: stepmesh.v1.CoordinatorService.PutItem:input_type -> stepmesh.v1.PutItemRequest
-	76,  // 112: stepmesh.v1.CoordinatorService.GetItem:input_type -> stepmesh.v1.GetItemRequest
-	78,  // 113: stepmesh.v1.CoordinatorService.DeleteItem:input_type -> stepmesh.v1.DeleteItemRequest
-	80,  // 114: stepmesh.v1.CoordinatorService.SearchItems:input_type -> stepmesh.v1.SearchItemsRequest
-	82,  // 115: stepmesh.v1.CoordinatorService.ListPaths:input_type -> stepmesh.v1.ListPathsRequest
-	84,  // 116: stepmesh.v1.CoordinatorService.CreateAssistant:input_type -> stepmesh.v1.CreateAssistantRequest
-	86,  // 117: stepmesh.v1.CoordinatorService.UpdateAssistant:input_type -> stepmesh.v1.UpdateAssistantRequest
-	88,  // 118: stepmesh.v1.CoordinatorService.GetAssistant:input_type -> stepmesh.v1.GetAssistantRequest
-	90,  // 119: stepmesh.v1.CoordinatorService.ListAssistants:input_type -> stepmesh.v1.ListAssistantsRequest
-	92,  // 120: stepmesh.v1.CoordinatorService.DeleteAssistant:input_type -> stepmesh.v1.DeleteAssistantRequest
-	136, // 121: stepmesh.v1.CoordinatorService.SendEvent:input_type -> stepmesh.v1.SendEventRequest
-	137, // 122: stepmesh.v1.CoordinatorService.CreateSchedule:input_type -> stepmesh.v1.CreateScheduleRequest
-	138, // 123: stepmesh.v1.CoordinatorService.UpdateSchedule:input_type -> stepmesh.v1.UpdateScheduleRequest
-	139, // 124: stepmesh.v1.CoordinatorService.GetSchedule:input_type -> stepmesh.v1.GetScheduleRequest
-	140, // 125: stepmesh.v1.CoordinatorService.ListSchedules:input_type -> stepmesh.v1.ListSchedulesRequest
-	141, // 126: stepmesh.v1.CoordinatorService.DeleteSchedule:input_type -> stepmesh.v1.DeleteScheduleRequest
-	142, // 127: stepmesh.v1.CoordinatorService.ListDeliveries:input_type -> stepmesh.v1.ListDeliveriesRequest
-	143, // 128: stepmesh.v1.CoordinatorService.ResendDelivery:input_type -> stepmesh.v1.ResendDeliveryRequest
-	144, // 129: stepmesh.v1.CoordinatorService.GetWebhookSecret:input_type -> stepmesh.v1.GetWebhookSecretRequest
-	145, // 130: stepmesh.v1.CoordinatorService.SetWebhookSecret:input_type -> stepmesh.v1.SetWebhookSecretRequest
-	146, // 131: stepmesh.v1.CoordinatorService.PutLimit:input_type -> stepmesh.v1.PutLimitRequest
-	147, // 132: stepmesh.v1.CoordinatorService.ListLimits:input_type -> stepmesh.v1.ListLimitsRequest
-	148, // 133: stepmesh.v1.CoordinatorService.DeleteLimit:input_type -> stepmesh.v1.DeleteLimitRequest
-	94,  // 134: stepmesh.v1.CoordinatorService.GetProject:input_type -> stepmesh.v1.GetProjectRequest
-	96,  // 135: stepmesh.v1.CoordinatorService.ResetProject:input_type -> stepmesh.v1.ResetProjectRequest
-	102, // 136: stepmesh.v1.CoordinatorService.ListWorkers:input_type -> stepmesh.v1.ListWorkersRequest
-	104, // 137: stepmesh.v1.CoordinatorService.ExplainThread:input_type -> stepmesh.v1.ExplainThreadRequest
-	98,  // 138: stepmesh.v1.CoordinatorService.Diagnose:input_type -> stepmesh.v1.DiagnoseRequest
-	3,   // 139: stepmesh.v1.CoordinatorService.Invoke:output_type -> stepmesh.v1.InvokeResponse
-	5,   // 140: stepmesh.v1.CoordinatorService.Stream:output_type -> stepmesh.v1.StreamResponse
-	7,   // 141: stepmesh.v1.CoordinatorService.StartRun:output_type -> stepmesh.v1.StartRunResponse
-	9,   // 142: stepmesh.v1.CoordinatorService.GetRun:output_type -> stepmesh.v1.GetRunResponse
-	11,  // 143: stepmesh.v1.CoordinatorService.ListRuns:output_type -> stepmesh.v1.ListRunsResponse
-	13,  // 144: stepmesh.v1.CoordinatorService.JoinRun:output_type -> stepmesh.v1.JoinRunResponse
-	15,  // 145: stepmesh.v1.CoordinatorService.WatchRun:output_type -> stepmesh.v1.WatchRunResponse
-	17,  // 146: stepmesh.v1.CoordinatorService.CancelRun:output_type -> stepmesh.v1.CancelRunResponse
-	19,  // 147: stepmesh.v1.CoordinatorService.DeleteRun:output_type -> stepmesh.v1.DeleteRunResponse
-	21,  // 148: stepmesh.v1.CoordinatorService.GetState:output_type -> stepmesh.v1.GetStateResponse
-	24,  // 149: stepmesh.v1.CoordinatorService.UpdateState:output_type -> stepmesh.v1.UpdateStateResponse
-	26,  // 150: stepmesh.v1.CoordinatorService.ListHistory:output_type -> stepmesh.v1.ListHistoryResponse
-	28,  // 151: stepmesh.v1.CoordinatorService.PutThread:output_type -> stepmesh.v1.PutThreadResponse
-	30,  // 152: stepmesh.v1.CoordinatorService.GetThread:output_type -> stepmesh.v1.GetThreadResponse
-	32,  // 153: stepmesh.v1.CoordinatorService.SearchThreads:output_type -> stepmesh.v1.SearchThreadsResponse
-	34,  // 154: stepmesh.v1.CoordinatorService.CountThreads:output_type -> stepmesh.v1.CountThreadsResponse
-	36,  // 155: stepmesh.v1.CoordinatorService.CopyThread:output_type -> stepmesh.v1.CopyThreadResponse
-	38,  // 156: stepmesh.v1.CoordinatorService.DeleteThread:output_type -> stepmesh.v1.DeleteThreadResponse
-	40,  // 157: stepmesh.v1.CoordinatorService.ExportThread:output_type -> stepmesh.v1.ExportThreadResponse
-	42,  // 158: stepmesh.v1.CoordinatorService.ImportThread:output_type -> stepmesh.v1.ImportThreadResponse
-	45,  // 159: stepmesh.v1.CoordinatorService.BackUpThread:output_type -> stepmesh.v1.BackUpThreadResponse
-	47,  // 160: stepmesh.v1.CoordinatorService.ExportShared:output_type -> stepmesh.v1.ExportSharedResponse
-	49,  // 161: stepmesh.v1.CoordinatorService.BackUpShared:output_type -> stepmesh.v1.BackUpSharedResponse
-	51,  // 162: stepmesh.v1.CoordinatorService.ImportShared:output_type -> stepmesh.v1.ImportSharedResponse
-	57,  // 163: stepmesh.v1.CoordinatorService.RegisterGraph:output_type -> stepmesh.v1.RegisterGraphResponse
-	59,  // 164: stepmesh.v1.CoordinatorService.ListGraphs:output_type -> stepmesh.v1.ListGraphsResponse
-	61,  // 165: stepmesh.v1.CoordinatorService.GetGraph:output_type -> stepmesh.v1.GetGraphResponse
-	63,  // 166: stepmesh.v1.CoordinatorService.SetCurrentVersion:output_type -> stepmesh.v1.SetCurrentVersionResponse
-	65,  // 167: stepmesh.v1.CoordinatorService.RetireVersion:output_type -> stepmesh.v1.RetireVersionResponse
-	67,  // 168: stepmesh.v1.CoordinatorService.RegisterTools:output_type -> stepmesh.v1.RegisterToolsResponse
-	69,  // 169: stepmesh.v1.CoordinatorService.ListTools:output_type -> stepmesh.v1.ListToolsResponse
-	71,  // 170: stepmesh.v1.CoordinatorService.DeleteTool:output_type -> stepmesh.v1.DeleteToolResponse
-	73,  // 171: stepmesh.v1.CoordinatorService.CallTool:output_type -> stepmesh.v1.CallToolResponse
-	75,  // 172: stepmesh.v1.CoordinatorService.PutItem:output_type -> stepmesh.v1.PutItemResponse
-	77,  // 173: stepmesh.v1.CoordinatorService.GetItem:output_type -> stepmesh.v1.GetItemResponse
-	79,  // 174: stepmesh.v1.CoordinatorService.DeleteItem:output_type -> stepmesh.v1.DeleteItemResponse
-	81,  // 175: stepmesh.v1.CoordinatorService.SearchItems:output_type -> stepmesh.v1.SearchItemsResponse
-	83,  // 176: stepmesh.v1.CoordinatorService.ListPaths:output_type -> stepmesh.v1.ListPathsResponse
-	85,  // 177: stepmesh.v1.CoordinatorService.CreateAssistant:output_type -> stepmesh.v1.CreateAssistantResponse
-	87,  // 178: stepmesh.v1.CoordinatorService.UpdateAssistant:output_type -> stepmesh.v1.UpdateAssistantResponse
-	89,  // 179: stepmesh.v1.CoordinatorService.GetAssistant:output_type -> stepmesh.v1.GetAssistantResponse
-	91,  // 180: stepmesh.v1.CoordinatorService.ListAssistants:output_type -> stepmesh.v1.ListAssistantsResponse
-	93,  // 181: stepmesh.v1.CoordinatorService.DeleteAssistant:output_type -> stepmesh.v1.DeleteAssistantResponse
-	149, // 182: stepmesh.v1.CoordinatorService.SendEvent:output_type -> stepmesh.v1.SendEventResponse
-	150, // 183: stepmesh.v1.CoordinatorService.CreateSchedule:output_type -> stepmesh.v1.CreateScheduleResponse
-	151, // 184: stepmesh.v1.CoordinatorService.UpdateSchedule:output_type -> stepmesh.v1.UpdateScheduleResponse
-	152, // 185: stepmesh.v1.CoordinatorService.GetSchedule:output_type -> stepmesh.v1.GetScheduleResponse
-	153, // 186: stepmesh.v1.CoordinatorService.ListSchedules:output_type -> stepmesh.v1.ListSchedulesResponse
-	154, // 187: stepmesh.v1.CoordinatorService.DeleteSchedule:output_type -> stepmesh.v1.DeleteScheduleResponse
-	155, // 188: stepmesh.v1.CoordinatorService.ListDeliveries:output_type -> stepmesh.v1.ListDeliveriesResponse
-	156, // 189: stepmesh.v1.CoordinatorService.ResendDelivery:output_type -> stepmesh.v1.ResendDeliveryResponse
-	157, // 190: stepmesh.v1.CoordinatorService.GetWebhookSecret:output_type -> stepmesh.v1.GetWebhookSecretResponse
-	158, // 191: stepmesh.v1.CoordinatorService.SetWebhookSecret:output_type -> stepmesh.v1.SetWebhookSecretResponse
-	159, // 192: stepmesh.v1.CoordinatorService.PutLimit:output_type -> stepmesh.v1.PutLimitResponse
-	160, // 193: stepmesh.v1.CoordinatorService.ListLimits:output_type -> stepmesh.v1.ListLimitsResponse
-	161, // 194: stepmesh.v1.CoordinatorService.DeleteLimit:output_type -> stepmesh.v1.DeleteLimitResponse
-	95,  // 195: stepmesh.v1.CoordinatorService.GetProject:output_type -> stepmesh.v1.GetProjectResponse
-	97,  // 196: stepmesh.v1.CoordinatorService.ResetProject:output_type -> stepmesh.v1.ResetProjectResponse
-	103, // 197: stepmesh.v1.CoordinatorService.ListWorkers:output_type -> stepmesh.v1.ListWorkersResponse
-	105, // 198: stepmesh.v1.CoordinatorService.ExplainThread:output_type -> stepmesh.v1.ExplainThreadResponse
-	99,  // 199: stepmesh.v1.CoordinatorService.Diagnose:output_type -> stepmesh.v1.DiagnoseResponse
-	139, // [139:200] is the sub-list for method output_type
-	78,  // [78:139] is the sub-list for method input_type
-	78,  // [78:78] is the sub-list for extension type_name
-	78,  // [78:78] is the sub-list for extension extendee
-	0,   // [0:78] is the sub-list for field type_name
+	116, // 18: stepmesh.v1.UpdateStateRequest.decider:type_name -> stepmesh.v1.Decider
+	115, // 19: stepmesh.v1.NodeUpdate.sends:type_name -> stepmesh.v1.Send
+	112, // 20: stepmesh.v1.UpdateStateResponse.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	113, // 21: stepmesh.v1.ListHistoryResponse.states:type_name -> stepmesh.v1.State
+	117, // 22: stepmesh.v1.PutThreadRequest.retention:type_name -> stepmesh.v1.Retention
+	118, // 23: stepmesh.v1.PutThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	118, // 24: stepmesh.v1.GetThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	119, // 25: stepmesh.v1.GetThreadResponse.storage:type_name -> stepmesh.v1.ThreadStorage
+	120, // 26: stepmesh.v1.SearchThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
+	0,   // 27: stepmesh.v1.SearchThreadsRequest.order:type_name -> stepmesh.v1.ThreadOrder
+	118, // 28: stepmesh.v1.SearchThreadsResponse.threads:type_name -> stepmesh.v1.Thread
+	106, // 29: stepmesh.v1.SearchThreadsResponse.matched_runs:type_name -> stepmesh.v1.SearchThreadsResponse.MatchedRunsEntry
+	120, // 30: stepmesh.v1.CountThreadsRequest.status:type_name -> stepmesh.v1.ThreadStatus
+	118, // 31: stepmesh.v1.CopyThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	43,  // 32: stepmesh.v1.ExportThreadResponse.part:type_name -> stepmesh.v1.ThreadPart
+	43,  // 33: stepmesh.v1.ImportThreadRequest.part:type_name -> stepmesh.v1.ThreadPart
+	118, // 34: stepmesh.v1.ImportThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	121, // 35: stepmesh.v1.ThreadPart.records:type_name -> stepmesh.v1.Entry
+	122, // 36: stepmesh.v1.ThreadPart.specs:type_name -> stepmesh.v1.GraphSpec
+	43,  // 37: stepmesh.v1.BackUpThreadResponse.part:type_name -> stepmesh.v1.ThreadPart
+	52,  // 38: stepmesh.v1.ExportSharedResponse.part:type_name -> stepmesh.v1.SharedPart
+	52,  // 39: stepmesh.v1.BackUpSharedResponse.part:type_name -> stepmesh.v1.SharedPart
+	52,  // 40: stepmesh.v1.ImportSharedRequest.part:type_name -> stepmesh.v1.SharedPart
+	53,  // 41: stepmesh.v1.SharedPart.records:type_name -> stepmesh.v1.SharedRecord
+	1,   // 42: stepmesh.v1.SharedRecord.kind:type_name -> stepmesh.v1.SharedKind
+	121, // 43: stepmesh.v1.SharedRecord.record:type_name -> stepmesh.v1.Entry
+	121, // 44: stepmesh.v1.SharedRecord.attached:type_name -> stepmesh.v1.Entry
+	55,  // 45: stepmesh.v1.Graph.versions:type_name -> stepmesh.v1.GraphVersion
+	123, // 46: stepmesh.v1.GraphVersion.registered_at:type_name -> google.protobuf.Timestamp
+	122, // 47: stepmesh.v1.RegisterGraphRequest.spec:type_name -> stepmesh.v1.GraphSpec
+	54,  // 48: stepmesh.v1.ListGraphsResponse.graphs:type_name -> stepmesh.v1.Graph
+	54,  // 49: stepmesh.v1.GetGraphResponse.graph:type_name -> stepmesh.v1.Graph
+	122, // 50: stepmesh.v1.GetGraphResponse.spec:type_name -> stepmesh.v1.GraphSpec
+	54,  // 51: stepmesh.v1.SetCurrentVersionResponse.graph:type_name -> stepmesh.v1.Graph
+	54,  // 52: stepmesh.v1.RetireVersionResponse.graph:type_name -> stepmesh.v1.Graph
+	124, // 53: stepmesh.v1.RegisterToolsRequest.tools:type_name -> stepmesh.v1.ToolSpec
+	125, // 54: stepmesh.v1.ListToolsRequest.query:type_name -> stepmesh.v1.ToolQuery
+	124, // 55: stepmesh.v1.ListToolsResponse.tools:type_name -> stepmesh.v1.ToolSpec
+	107, // 56: stepmesh.v1.ListToolsResponse.workers:type_name -> stepmesh.v1.ListToolsResponse.WorkersEntry
+	126, // 57: stepmesh.v1.PutItemRequest.item:type_name -> stepmesh.v1.ItemWrite
+	127, // 58: stepmesh.v1.GetItemRequest.key:type_name -> stepmesh.v1.ItemKey
+	128, // 59: stepmesh.v1.GetItemResponse.item:type_name -> stepmesh.v1.Item
+	127, // 60: stepmesh.v1.DeleteItemRequest.key:type_name -> stepmesh.v1.ItemKey
+	129, // 61: stepmesh.v1.SearchItemsRequest.query:type_name -> stepmesh.v1.ItemQuery
+	130, // 62: stepmesh.v1.SearchItemsResponse.page:type_name -> stepmesh.v1.ItemPage
+	131, // 63: stepmesh.v1.ListPathsRequest.query:type_name -> stepmesh.v1.PathQuery
+	132, // 64: stepmesh.v1.ListPathsResponse.page:type_name -> stepmesh.v1.PathPage
+	133, // 65: stepmesh.v1.CreateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
+	133, // 66: stepmesh.v1.CreateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
+	133, // 67: stepmesh.v1.UpdateAssistantRequest.assistant:type_name -> stepmesh.v1.Assistant
+	133, // 68: stepmesh.v1.UpdateAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
+	133, // 69: stepmesh.v1.GetAssistantResponse.assistant:type_name -> stepmesh.v1.Assistant
+	133, // 70: stepmesh.v1.ListAssistantsResponse.assistants:type_name -> stepmesh.v1.Assistant
+	134, // 71: stepmesh.v1.GetProjectResponse.project:type_name -> stepmesh.v1.Project
+	135, // 72: stepmesh.v1.DiagnoseResponse.checks:type_name -> stepmesh.v1.Check
+	100, // 73: stepmesh.v1.DiagnoseResponse.pools:type_name -> stepmesh.v1.Pool
+	136, // 74: stepmesh.v1.Worker.hosted:type_name -> stepmesh.v1.Hosted
+	123, // 75: stepmesh.v1.Worker.connected_at:type_name -> google.protobuf.Timestamp
+	100, // 76: stepmesh.v1.ListWorkersResponse.pools:type_name -> stepmesh.v1.Pool
+	101, // 77: stepmesh.v1.ListWorkersResponse.workers:type_name -> stepmesh.v1.Worker
+	118, // 78: stepmesh.v1.ExplainThreadResponse.thread:type_name -> stepmesh.v1.Thread
+	137, // 79: stepmesh.v1.ExplainThreadResponse.waits:type_name -> stepmesh.v1.Wait
+	2,   // 80: stepmesh.v1.CoordinatorService.Invoke:input_type -> stepmesh.v1.InvokeRequest
+	4,   // 81: stepmesh.v1.CoordinatorService.Stream:input_type -> stepmesh.v1.StreamRequest
+	6,   // 82: stepmesh.v1.CoordinatorService.StartRun:input_type -> stepmesh.v1.StartRunRequest
+	8,   // 83: stepmesh.v1.CoordinatorService.GetRun:input_type -> stepmesh.v1.GetRunRequest
+	10,  // 84: stepmesh.v1.CoordinatorService.ListRuns:input_type -> stepmesh.v1.ListRunsRequest
+	12,  // 85: stepmesh.v1.CoordinatorService.JoinRun:input_type -> stepmesh.v1.JoinRunRequest
+	14,  // 86: stepmesh.v1.CoordinatorService.WatchRun:input_type -> stepmesh.v1.WatchRunRequest
+	16,  // 87: stepmesh.v1.CoordinatorService.CancelRun:input_type -> stepmesh.v1.CancelRunRequest
+	18,  // 88: stepmesh.v1.CoordinatorService.DeleteRun:input_type -> stepmesh.v1.DeleteRunRequest
+	20,  // 89: stepmesh.v1.CoordinatorService.GetState:input_type -> stepmesh.v1.GetStateRequest
+	22,  // 90: stepmesh.v1.CoordinatorService.UpdateState:input_type -> stepmesh.v1.UpdateStateRequest
+	25,  // 91: stepmesh.v1.CoordinatorService.ListHistory:input_type -> stepmesh.v1.ListHistoryRequest
+	27,  // 92: stepmesh.v1.CoordinatorService.PutThread:input_type -> stepmesh.v1.PutThreadRequest
+	29,  // 93: stepmesh.v1.CoordinatorService.GetThread:input_type -> stepmesh.v1.GetThreadRequest
+	31,  // 94: stepmesh.v1.CoordinatorService.SearchThreads:input_type -> stepmesh.v1.SearchThreadsRequest
+	33,  // 95: stepmesh.v1.CoordinatorService.CountThreads:input_type -> stepmesh.v1.CountThreadsRequest
+	35,  // 96: stepmesh.v1.CoordinatorService.CopyThread:input_type -> stepmesh.v1.CopyThreadRequest
+	37,  // 97: stepmesh.v1.CoordinatorService.DeleteThread:input_type -> stepmesh.v1.DeleteThreadRequest
+	39,  // 98: stepmesh.v1.CoordinatorService.ExportThread:input_type -> stepmesh.v1.ExportThreadRequest
+	41,  // 99: stepmesh.v1.CoordinatorService.ImportThread:input_type -> stepmesh.v1.ImportThreadRequest
+	44,  // 100: stepmesh.v1.CoordinatorService.BackUpThread:input_type -> stepmesh.v1.BackUpThreadRequest
+	46,  // 101: stepmesh.v1.CoordinatorService.ExportShared:input_type -> stepmesh.v1.ExportSharedRequest
+	48,  // 102: stepmesh.v1.CoordinatorService.BackUpShared:input_type -> stepmesh.v1.BackUpSharedRequest
+	50,  // 103: stepmesh.v1.CoordinatorService.ImportShared:input_type -> stepmesh.v1.ImportSharedRequest
+	56,  // 104: stepmesh.v1.CoordinatorService.RegisterGraph:input_type -> stepmesh.v1.RegisterGraphRequest
+	58,  // 105: stepmesh.v1.CoordinatorService.ListGraphs:input_type -> stepmesh.v1.ListGraphsRequest
+	60,  // 106: stepmesh.v1.CoordinatorService.GetGraph:input_type -> stepmesh.v1.GetGraphRequest
+	62,  // 107: stepmesh.v1.CoordinatorService.SetCurrentVersion:input_type -> stepmesh.v1.SetCurrentVersionRequest
+	64,  // 108: stepmesh.v1.CoordinatorService.RetireVersion:input_type -> stepmesh.v1.RetireVersionRequest
+	66,  // 109: stepmesh.v1.CoordinatorService.RegisterTools:input_type -> stepmesh.v1.RegisterToolsRequest
+	68,  // 110: stepmesh.v1.CoordinatorService.ListTools:input_type -> stepmesh.v1.ListToolsRequest
+	70,  // 111: stepmesh.v1.CoordinatorService.DeleteTool:input_type -> stepmesh.v1.DeleteToolRequest
+	72,  // 112: stepmesh.v1.CoordinatorService.CallTool:input_type -> stepmesh.v1.CallToolRequest
+	74,  // 113: stepmesh.v1.CoordinatorService.PutItem:input_type -> stepmesh.v1.PutItemRequest
+	76,  // 114: stepmesh.v1.CoordinatorService.GetItem:input_type -> stepmesh.v1.GetItemRequest
+	78,  // 115: stepmesh.v1.CoordinatorService.DeleteItem:input_type -> stepmesh.v1.DeleteItemRequest
+	80,  // 116: stepmesh.v1.CoordinatorService.SearchItems:input_type -> stepmesh.v1.SearchItemsRequest
+	82,  // 117: stepmesh.v1.CoordinatorService.ListPaths:input_type -> stepmesh.v1.ListPathsRequest
+	84,  // 118: stepmesh.v1.CoordinatorService.CreateAssistant:input_type -> stepmesh.v1.CreateAssistantRequest
+	86,  // 119: stepmesh.v1.CoordinatorService.UpdateAssistant:input_type -> stepmesh.v1.UpdateAssistantRequest
+	88,  // 120: stepmesh.v1.CoordinatorService.GetAssistant:input_type -> stepmesh.v1.GetAssistantRequest
+	90,  // 121: stepmesh.v1.CoordinatorService.ListAssistants:input_type -> stepmesh.v1.ListAssistantsRequest
+	92,  // 122: stepmesh.v1.CoordinatorService.DeleteAssistant:input_type -> stepmesh.v1.DeleteAssistantRequest
+	138, // 123: stepmesh.v1.CoordinatorService.SendEvent:input_type -> stepmesh.v1.SendEventRequest
+	139, // 124: stepmesh.v1.CoordinatorService.CreateSchedule:input_type -> stepmesh.v1.CreateScheduleRequest
+	140, // 125: stepmesh.v1.CoordinatorService.UpdateSchedule:input_type -> stepmesh.v1.UpdateScheduleRequest
+	141, // 126: stepmesh.v1.CoordinatorService.GetSchedule:input_type -> stepmesh.v1.GetScheduleRequest
+	142, // 127: stepmesh.v1.CoordinatorService.ListSchedules:input_type -> stepmesh.v1.ListSchedulesRequest
+	143, // 128: stepmesh.v1.CoordinatorService.DeleteSchedule:input_type -> stepmesh.v1.DeleteScheduleRequest
+	144, // 129: stepmesh.v1.CoordinatorService.ListDeliveries:input_type -> stepmesh.v1.ListDeliveriesRequest
+	145, // 130: stepmesh.v1.CoordinatorService.ResendDelivery:input_type -> stepmesh.v1.ResendDeliveryRequest
+	146, // 131: stepmesh.v1.CoordinatorService.GetWebhookSecret:input_type -> stepmesh.v1.GetWebhookSecretRequest
+	147, // 132: stepmesh.v1.CoordinatorService.SetWebhookSecret:input_type -> stepmesh.v1.SetWebhookSecretRequest
+	148, // 133: stepmesh.v1.CoordinatorService.PutLimit:input_type -> stepmesh.v1.PutLimitRequest
+	149, // 134: stepmesh.v1.CoordinatorService.ListLimits:input_type -> stepmesh.v1.ListLimitsRequest
+	150, // 135: stepmesh.v1.CoordinatorService.DeleteLimit:input_type -> stepmesh.v1.DeleteLimitRequest
+	94,  // 136: stepmesh.v1.CoordinatorService.GetProject:input_type -> stepmesh.v1.GetProjectRequest
+	96,  // 137: stepmesh.v1.CoordinatorService.ResetProject:input_type -> stepmesh.v1.ResetProjectRequest
+	102, // 138: stepmesh.v1.CoordinatorService.ListWorkers:input_type -> stepmesh.v1.ListWorkersRequest
+	104, // 139: stepmesh.v1.CoordinatorService.ExplainThread:input_type -> stepmesh.v1.ExplainThreadRequest
+	98,  // 140: stepmesh.v1.CoordinatorService.Diagnose:input_type -> stepmesh.v1.DiagnoseRequest
+	3,   // 141: stepmesh.v1.CoordinatorService.Invoke:output_type -> stepmesh.v1.InvokeResponse
+	5,   // 142: stepmesh.v1.CoordinatorService.Stream:output_type -> stepmesh.v1.StreamResponse
+	7,   // 143: stepmesh.v1.CoordinatorService.StartRun:output_type -> stepmesh.v1.StartRunResponse
+	9,   // 144: stepmesh.v1.CoordinatorService.GetRun:output_type -> stepmesh.v1.GetRunResponse
+	11,  // 145: stepmesh.v1.CoordinatorService.ListRuns:output_type -> stepmesh.v1.ListRunsResponse
+	13,  // 146: stepmesh.v1.CoordinatorService.JoinRun:output_type -> stepmesh.v1.JoinRunResponse
+	15,  // 147: stepmesh.v1.CoordinatorService.WatchRun:output_type -> stepmesh.v1.WatchRunResponse
+	17,  // 148: stepmesh.v1.CoordinatorService.CancelRun:output_type -> stepmesh.v1.CancelRunResponse
+	19,  // 149: stepmesh.v1.CoordinatorService.DeleteRun:output_type -> stepmesh.v1.DeleteRunResponse
+	21,  // 150: stepmesh.v1.CoordinatorService.GetState:output_type -> stepmesh.v1.GetStateResponse
+	24,  // 151: stepmesh.v1.CoordinatorService.UpdateState:output_type -> stepmesh.v1.UpdateStateResponse
+	26,  // 152: stepmesh.v1.CoordinatorService.ListHistory:output_type -> stepmesh.v1.ListHistoryResponse
+	28,  // 153: stepmesh.v1.CoordinatorService.PutThread:output_type -> stepmesh.v1.PutThreadResponse
+	30,  // 154: stepmesh.v1.CoordinatorService.GetThread:output_type -> stepmesh.v1.GetThreadResponse
+	32,  // 155: stepmesh.v1.CoordinatorService.SearchThreads:output_type -> stepmesh.v1.SearchThreadsResponse
+	34,  // 156: stepmesh.v1.CoordinatorService.CountThreads:output_type -> stepmesh.v1.CountThreadsResponse
+	36,  // 157: stepmesh.v1.CoordinatorService.CopyThread:output_type -> stepmesh.v1.CopyThreadResponse
+	38,  // 158: stepmesh.v1.CoordinatorService.DeleteThread:output_type -> stepmesh.v1.DeleteThreadResponse
+	40,  // 159: stepmesh.v1.CoordinatorService.ExportThread:output_type -> stepmesh.v1.ExportThreadResponse
+	42,  // 160: stepmesh.v1.CoordinatorService.ImportThread:output_type -> stepmesh.v1.ImportThreadResponse
+	45,  // 161: stepmesh.v1.CoordinatorService.BackUpThread:output_type -> stepmesh.v1.BackUpThreadResponse
+	47,  // 162: stepmesh.v1.CoordinatorService.ExportShared:output_type -> stepmesh.v1.ExportSharedResponse
+	49,  // 163: stepmesh.v1.CoordinatorService.BackUpShared:output_type -> stepmesh.v1.BackUpSharedResponse
+	51,  // 164: stepmesh.v1.CoordinatorService.ImportShared:output_type -> stepmesh.v1.ImportSharedResponse
+	57,  // 165: stepmesh.v1.CoordinatorService.RegisterGraph:output_type -> stepmesh.v1.RegisterGraphResponse
+	59,  // 166: stepmesh.v1.CoordinatorService.ListGraphs:output_type -> stepmesh.v1.ListGraphsResponse
+	61,  // 167: stepmesh.v1.CoordinatorService.GetGraph:output_type -> stepmesh.v1.GetGraphResponse
+	63,  // 168: stepmesh.v1.CoordinatorService.SetCurrentVersion:output_type -> stepmesh.v1.SetCurrentVersionResponse
+	65,  // 169: stepmesh.v1.CoordinatorService.RetireVersion:output_type -> stepmesh.v1.RetireVersionResponse
+	67,  // 170: stepmesh.v1.CoordinatorService.RegisterTools:output_type -> stepmesh.v1.RegisterToolsResponse
+	69,  // 171: stepmesh.v1.CoordinatorService.ListTools:output_type -> stepmesh.v1.ListToolsResponse
+	71,  // 172: stepmesh.v1.CoordinatorService.DeleteTool:output_type -> stepmesh.v1.DeleteToolResponse
+	73,  // 173: stepmesh.v1.CoordinatorService.CallTool:output_type -> stepmesh.v1.CallToolResponse
+	75,  // 174: stepmesh.v1.CoordinatorService.PutItem:output_type -> stepmesh.v1.PutItemResponse
+	77,  // 175: stepmesh.v1.CoordinatorService.GetItem:output_type -> stepmesh.v1.GetItemResponse
+	79,  // 176: stepmesh.v1.CoordinatorService.DeleteItem:output_type -> stepmesh.v1.DeleteItemResponse
+	81,  // 177: stepmesh.v1.CoordinatorService.SearchItems:output_type -> stepmesh.v1.SearchItemsResponse
+	83,  // 178: stepmesh.v1.CoordinatorService.ListPaths:output_type -> stepmesh.v1.ListPathsResponse
+	85,  // 179: stepmesh.v1.CoordinatorService.CreateAssistant:output_type -> stepmesh.v1.CreateAssistantResponse
+	87,  // 180: stepmesh.v1.CoordinatorService.UpdateAssistant:output_type -> stepmesh.v1.UpdateAssistantResponse
+	89,  // 181: stepmesh.v1.CoordinatorService.GetAssistant:output_type -> stepmesh.v1.GetAssistantResponse
+	91,  // 182: stepmesh.v1.CoordinatorService.ListAssistants:output_type -> stepmesh.v1.ListAssistantsResponse
+	93,  // 183: stepmesh.v1.CoordinatorService.DeleteAssistant:output_type -> stepmesh.v1.DeleteAssistantResponse
+	151, // 184: stepmesh.v1.CoordinatorService.SendEvent:output_type -> stepmesh.v1.SendEventResponse
+	152, // 185: stepmesh.v1.CoordinatorService.CreateSchedule:output_type -> stepmesh.v1.CreateScheduleResponse
+	153, // 186: stepmesh.v1.CoordinatorService.UpdateSchedule:output_type -> stepmesh.v1.UpdateScheduleResponse
+	154, // 187: stepmesh.v1.CoordinatorService.GetSchedule:output_type -> stepmesh.v1.GetScheduleResponse
+	155, // 188: stepmesh.v1.CoordinatorService.ListSchedules:output_type -> stepmesh.v1.ListSchedulesResponse
+	156, // 189: stepmesh.v1.CoordinatorService.DeleteSchedule:output_type -> stepmesh.v1.DeleteScheduleResponse
+	157, // 190: stepmesh.v1.CoordinatorService.ListDeliveries:output_type -> stepmesh.v1.ListDeliveriesResponse
+	158, // 191: stepmesh.v1.CoordinatorService.ResendDelivery:output_type -> stepmesh.v1.ResendDeliveryResponse
+	159, // 192: stepmesh.v1.CoordinatorService.GetWebhookSecret:output_type -> stepmesh.v1.GetWebhookSecretResponse
+	160, // 193: stepmesh.v1.CoordinatorService.SetWebhookSecret:output_type -> stepmesh.v1.SetWebhookSecretResponse
+	161, // 194: stepmesh.v1.CoordinatorService.PutLimit:output_type -> stepmesh.v1.PutLimitResponse
+	162, // 195: stepmesh.v1.CoordinatorService.ListLimits:output_type -> stepmesh.v1.ListLimitsResponse
+	163, // 196: stepmesh.v1.CoordinatorService.DeleteLimit:output_type -> stepmesh.v1.DeleteLimitResponse
+	95,  // 197: stepmesh.v1.CoordinatorService.GetProject:output_type -> stepmesh.v1.GetProjectResponse
+	97,  // 198: stepmesh.v1.CoordinatorService.ResetProject:output_type -> stepmesh.v1.ResetProjectResponse
+	103, // 199: stepmesh.v1.CoordinatorService.ListWorkers:output_type -> stepmesh.v1.ListWorkersResponse
+	105, // 200: stepmesh.v1.CoordinatorService.ExplainThread:output_type -> stepmesh.v1.ExplainThreadResponse
+	99,  // 201: stepmesh.v1.CoordinatorService.Diagnose:output_type -> stepmesh.v1.DiagnoseResponse
+	141, // [141:202] is the sub-list for method output_type
+	80,  // [80:141] is the sub-list for method input_type
+	80,  // [80:80] is the sub-list for extension type_name
+	80,  // [80:80] is the sub-list for extension extendee
+	0,   // [0:80] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_coordinator_proto_init() }
@@ -6833,6 +6963,7 @@ func file_stepmesh_v1_coordinator_proto_init() {
 	file_stepmesh_v1_schedule_proto_init()
 	file_stepmesh_v1_thread_proto_init()
 	file_stepmesh_v1_tool_proto_init()
+	file_stepmesh_v1_user_proto_init()
 	file_stepmesh_v1_webhook_proto_init()
 	file_stepmesh_v1_worker_proto_init()
 	type x struct{}
@@ -6841,7 +6972,7 @@ func file_stepmesh_v1_coordinator_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_coordinator_proto_rawDesc), len(file_stepmesh_v1_coordinator_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   105,
+			NumMessages:   106,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

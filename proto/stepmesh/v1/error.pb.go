@@ -84,6 +84,8 @@ const (
 	ErrorCode_ERROR_CODE_DEADLINE_PASSED ErrorCode = 28
 	// The run has used the tokens that its request allowed.
 	ErrorCode_ERROR_CODE_TOKEN_BUDGET_SPENT ErrorCode = 60
+	// The thread is no longer as the request's `if_unchanged` says. Read its state again.
+	ErrorCode_ERROR_CODE_STALE ErrorCode = 80
 )
 
 // Enum value maps for ErrorCode.
@@ -119,6 +121,7 @@ var (
 		27: "ERROR_CODE_EMBEDDING_FAILED",
 		28: "ERROR_CODE_DEADLINE_PASSED",
 		60: "ERROR_CODE_TOKEN_BUDGET_SPENT",
+		80: "ERROR_CODE_STALE",
 	}
 	ErrorCode_value = map[string]int32{
 		"ERROR_CODE_UNSPECIFIED":        0,
@@ -151,6 +154,7 @@ var (
 		"ERROR_CODE_EMBEDDING_FAILED":   27,
 		"ERROR_CODE_DEADLINE_PASSED":    28,
 		"ERROR_CODE_TOKEN_BUDGET_SPENT": 60,
+		"ERROR_CODE_STALE":              80,
 	}
 )
 
@@ -303,7 +307,7 @@ const file_stepmesh_v1_error_proto_rawDesc = "" +
 	"\x04type\x18\x05 \x01(\tR\x04type\x12\x14\n" +
 	"\x05trace\x18\x06 \x01(\tR\x05trace\x12\x1c\n" +
 	"\tpermanent\x18\a \x01(\bR\tpermanent\x12%\n" +
-	"\x0epublic_message\x18\b \x01(\tR\rpublicMessage*\x8a\a\n" +
+	"\x0epublic_message\x18\b \x01(\tR\rpublicMessage*\xa0\a\n" +
 	"\tErrorCode\x12\x1a\n" +
 	"\x16ERROR_CODE_UNSPECIFIED\x10\x00\x12\x1f\n" +
 	"\x1bERROR_CODE_INVALID_ARGUMENT\x10\x01\x12\x18\n" +
@@ -335,7 +339,8 @@ const file_stepmesh_v1_error_proto_rawDesc = "" +
 	"\x1cERROR_CODE_PERMISSION_DENIED\x10\x1a\x12\x1f\n" +
 	"\x1bERROR_CODE_EMBEDDING_FAILED\x10\x1b\x12\x1e\n" +
 	"\x1aERROR_CODE_DEADLINE_PASSED\x10\x1c\x12!\n" +
-	"\x1dERROR_CODE_TOKEN_BUDGET_SPENT\x10<B=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
+	"\x1dERROR_CODE_TOKEN_BUDGET_SPENT\x10<\x12\x14\n" +
+	"\x10ERROR_CODE_STALE\x10PB=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
 
 var (
 	file_stepmesh_v1_error_proto_rawDescOnce sync.Once

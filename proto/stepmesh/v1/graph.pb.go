@@ -1524,7 +1524,8 @@ type Interrupt struct {
 	// The task that asks and its node, set by the coordinator when the worker leaves them out.
 	TaskId string `protobuf:"bytes,3,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
 	Node   string `protobuf:"bytes,4,opt,name=node,proto3" json:"node,omitempty"`
-	// A JSON Schema that the answer must fit, if the worker gave one.
+	// A JSON Schema that the answer must fit, if the worker gave one. For the approval of tool calls,
+	// its `$defs` has the schema of each tool's arguments under `tool.NAME`.
 	AnswerSchema []byte `protobuf:"bytes,5,opt,name=answer_schema,json=answerSchema,proto3" json:"answer_schema,omitempty"`
 	// Set when the worker asks again because the answer that it was given does not fit. That answer
 	// is dropped, and the task's other open questions stay open.
@@ -1686,7 +1687,9 @@ type Question struct {
 	// It is among those that the task raised last.
 	Latest bool `protobuf:"varint,3,opt,name=latest,proto3" json:"latest,omitempty"`
 	// Its deadline has passed, so the answer is the default one, if any.
-	Lapsed        bool `protobuf:"varint,4,opt,name=lapsed,proto3" json:"lapsed,omitempty"`
+	Lapsed bool `protobuf:"varint,4,opt,name=lapsed,proto3" json:"lapsed,omitempty"`
+	// Set once a caller has answered it.
+	Decider       *Decider `protobuf:"bytes,80,opt,name=decider,proto3" json:"decider,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1747,6 +1750,13 @@ func (x *Question) GetLapsed() bool {
 		return x.Lapsed
 	}
 	return false
+}
+
+func (x *Question) GetDecider() *Decider {
+	if x != nil {
+		return x.Decider
+	}
+	return nil
 }
 
 // Answer replies to an Interrupt.
@@ -1816,7 +1826,7 @@ var File_stepmesh_v1_graph_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_graph_proto_rawDesc = "" +
 	"\n" +
-	"\x17stepmesh/v1/graph.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\"\xa5\x05\n" +
+	"\x17stepmesh/v1/graph.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x16stepmesh/v1/user.proto\"\xa5\x05\n" +
 	"\tGraphSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\tR\brevision\x124\n" +
@@ -1936,12 +1946,13 @@ const file_stepmesh_v1_graph_proto_rawDesc = "" +
 	"\bdeadline\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\"i\n" +
 	"\x0fQuestionTimeout\x12/\n" +
 	"\x05after\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x05after\x12%\n" +
-	"\x0edefault_answer\x18\x02 \x01(\fR\rdefaultAnswer\"\x88\x01\n" +
+	"\x0edefault_answer\x18\x02 \x01(\fR\rdefaultAnswer\"\xb8\x01\n" +
 	"\bQuestion\x124\n" +
 	"\tinterrupt\x18\x01 \x01(\v2\x16.stepmesh.v1.InterruptR\tinterrupt\x12\x16\n" +
 	"\x06answer\x18\x02 \x01(\fR\x06answer\x12\x16\n" +
 	"\x06latest\x18\x03 \x01(\bR\x06latest\x12\x16\n" +
-	"\x06lapsed\x18\x04 \x01(\bR\x06lapsed\"Y\n" +
+	"\x06lapsed\x18\x04 \x01(\bR\x06lapsed\x12.\n" +
+	"\adecider\x18P \x01(\v2\x14.stepmesh.v1.DeciderR\adecider\"Y\n" +
 	"\x06Answer\x12!\n" +
 	"\finterrupt_id\x18\x01 \x01(\tR\vinterruptId\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x12\x16\n" +
@@ -2012,6 +2023,7 @@ var file_stepmesh_v1_graph_proto_goTypes = []any{
 	(*durationpb.Duration)(nil),   // 23: google.protobuf.Duration
 	(*Error)(nil),                 // 24: stepmesh.v1.Error
 	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
+	(*Decider)(nil),               // 26: stepmesh.v1.Decider
 }
 var file_stepmesh_v1_graph_proto_depIdxs = []int32{
 	6,  // 0: stepmesh.v1.GraphSpec.channels:type_name -> stepmesh.v1.ChannelSpec
@@ -2043,11 +2055,12 @@ var file_stepmesh_v1_graph_proto_depIdxs = []int32{
 	25, // 26: stepmesh.v1.Interrupt.deadline:type_name -> google.protobuf.Timestamp
 	23, // 27: stepmesh.v1.QuestionTimeout.after:type_name -> google.protobuf.Duration
 	18, // 28: stepmesh.v1.Question.interrupt:type_name -> stepmesh.v1.Interrupt
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	26, // 29: stepmesh.v1.Question.decider:type_name -> stepmesh.v1.Decider
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_graph_proto_init() }
@@ -2056,6 +2069,7 @@ func file_stepmesh_v1_graph_proto_init() {
 		return
 	}
 	file_stepmesh_v1_error_proto_init()
+	file_stepmesh_v1_user_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

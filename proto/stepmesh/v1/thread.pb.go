@@ -179,6 +179,8 @@ const (
 	WaitKind_WAIT_KIND_LIMIT WaitKind = 13
 	// A run's delay has not ended.
 	WaitKind_WAIT_KIND_DELAY WaitKind = 14
+	// The version that the thread would run on refuses it.
+	WaitKind_WAIT_KIND_STRANDED WaitKind = 80
 )
 
 // Enum value maps for WaitKind.
@@ -199,6 +201,7 @@ var (
 		12: "WAIT_KIND_EVENT",
 		13: "WAIT_KIND_LIMIT",
 		14: "WAIT_KIND_DELAY",
+		80: "WAIT_KIND_STRANDED",
 	}
 	WaitKind_value = map[string]int32{
 		"WAIT_KIND_UNSPECIFIED":   0,
@@ -216,6 +219,7 @@ var (
 		"WAIT_KIND_EVENT":         12,
 		"WAIT_KIND_LIMIT":         13,
 		"WAIT_KIND_DELAY":         14,
+		"WAIT_KIND_STRANDED":      80,
 	}
 )
 
@@ -465,7 +469,18 @@ type RunRequest struct {
 	Priority int32 `protobuf:"zigzag32,32,opt,name=priority,proto3" json:"priority,omitempty"`
 	// The run fails with ERROR_CODE_TOKEN_BUDGET_SPENT if it must go on after its usage has come to this
 	// many tokens of input and output. 0 means no limit.
-	TokenBudget   uint64 `protobuf:"varint,60,opt,name=token_budget,json=tokenBudget,proto3" json:"token_budget,omitempty"`
+	TokenBudget uint64 `protobuf:"varint,60,opt,name=token_budget,json=tokenBudget,proto3" json:"token_budget,omitempty"`
+	// The `stamp` of the state that the caller has seen. The run is refused with ERROR_CODE_STALE if the
+	// thread has changed since, is busy, or no longer asks a question that the command answers. The id
+	// of the newest checkpoint works too, but does not show what has happened within its superstep.
+	IfUnchanged string `protobuf:"bytes,80,opt,name=if_unchanged,json=ifUnchanged,proto3" json:"if_unchanged,omitempty"`
+	// Kept with a continuation, and with each of its answers.
+	Decider *Decider `protobuf:"bytes,81,opt,name=decider,proto3" json:"decider,omitempty"`
+	// The run's input stays queued for as long as the thread is paused, so it drops no question or
+	// breakpoint. Other runs go ahead of it meanwhile.
+	KeepPause bool `protobuf:"varint,82,opt,name=keep_pause,json=keepPause,proto3" json:"keep_pause,omitempty"`
+	// New input takes the settings that it leaves out from the run before it, as a continuation does.
+	KeepSettings  bool `protobuf:"varint,83,opt,name=keep_settings,json=keepSettings,proto3" json:"keep_settings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -731,6 +746,34 @@ func (x *RunRequest) GetTokenBudget() uint64 {
 	return 0
 }
 
+func (x *RunRequest) GetIfUnchanged() string {
+	if x != nil {
+		return x.IfUnchanged
+	}
+	return ""
+}
+
+func (x *RunRequest) GetDecider() *Decider {
+	if x != nil {
+		return x.Decider
+	}
+	return nil
+}
+
+func (x *RunRequest) GetKeepPause() bool {
+	if x != nil {
+		return x.KeepPause
+	}
+	return false
+}
+
+func (x *RunRequest) GetKeepSettings() bool {
+	if x != nil {
+		return x.KeepSettings
+	}
+	return false
+}
+
 type NewThread struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A JSON object.
@@ -956,7 +999,13 @@ type Run struct {
 	// False for a run that continues its thread.
 	HasInput bool `protobuf:"varint,70,opt,name=has_input,json=hasInput,proto3" json:"has_input,omitempty"`
 	// The tokens of its model calls so far, by model.
-	Usage         []*ModelUsage `protobuf:"bytes,60,rep,name=usage,proto3" json:"usage,omitempty"`
+	Usage []*ModelUsage `protobuf:"bytes,60,rep,name=usage,proto3" json:"usage,omitempty"`
+	// Who asked for a run without input. Unset if the mesh started it for a deadline.
+	Decider *Decider `protobuf:"bytes,80,opt,name=decider,proto3" json:"decider,omitempty"`
+	// The top-level checkpoint that a run without input went on from.
+	ContinuedFrom string `protobuf:"bytes,81,opt,name=continued_from,json=continuedFrom,proto3" json:"continued_from,omitempty"`
+	// The request's `keep_pause`.
+	KeepPause     bool `protobuf:"varint,82,opt,name=keep_pause,json=keepPause,proto3" json:"keep_pause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1143,6 +1192,27 @@ func (x *Run) GetUsage() []*ModelUsage {
 		return x.Usage
 	}
 	return nil
+}
+
+func (x *Run) GetDecider() *Decider {
+	if x != nil {
+		return x.Decider
+	}
+	return nil
+}
+
+func (x *Run) GetContinuedFrom() string {
+	if x != nil {
+		return x.ContinuedFrom
+	}
+	return ""
+}
+
+func (x *Run) GetKeepPause() bool {
+	if x != nil {
+		return x.KeepPause
+	}
+	return false
 }
 
 // Wait is one reason why a run is not moving.
@@ -1483,7 +1553,12 @@ type Thread struct {
 	// When the delay of the first of its delayed runs ends.
 	DelayedUntil *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=delayed_until,json=delayedUntil,proto3" json:"delayed_until,omitempty"`
 	// The sum of the usage of its runs that have ended or paused.
-	Usage         []*ModelUsage `protobuf:"bytes,60,rep,name=usage,proto3" json:"usage,omitempty"`
+	Usage []*ModelUsage `protobuf:"bytes,60,rep,name=usage,proto3" json:"usage,omitempty"`
+	// How many runs with `keep_pause` wait for it to go on from its pause.
+	HeldRuns uint32 `protobuf:"varint,80,opt,name=held_runs,json=heldRuns,proto3" json:"held_runs,omitempty"`
+	// The last run that has changed it and ended was cancelled, and left it idle. A resume goes on with
+	// the tasks that were left.
+	Cancelled     bool `protobuf:"varint,81,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1614,6 +1689,20 @@ func (x *Thread) GetUsage() []*ModelUsage {
 		return x.Usage
 	}
 	return nil
+}
+
+func (x *Thread) GetHeldRuns() uint32 {
+	if x != nil {
+		return x.HeldRuns
+	}
+	return 0
+}
+
+func (x *Thread) GetCancelled() bool {
+	if x != nil {
+		return x.Cancelled
+	}
+	return false
 }
 
 // Retention says how much of a thread to keep. Unset fields take the coordinator's defaults,
@@ -1828,7 +1917,11 @@ type State struct {
 	// For a nested graph: the checkpoints of the graphs around it, outermost first.
 	Around []*CheckpointRef `protobuf:"bytes,13,rep,name=around,proto3" json:"around,omitempty"`
 	// Set if a task has walked the graph in its own worker: the graph's own name.
-	Invoked       *string `protobuf:"bytes,14,opt,name=invoked,proto3,oneof" json:"invoked,omitempty"`
+	Invoked *string `protobuf:"bytes,14,opt,name=invoked,proto3,oneof" json:"invoked,omitempty"`
+	// For `if_unchanged`. It is set on the thread's newest state, unless that was asked for by its id.
+	Stamp string `protobuf:"bytes,80,opt,name=stamp,proto3" json:"stamp,omitempty"`
+	// Who made the state update that saved the checkpoint.
+	Decider       *Decider `protobuf:"bytes,81,opt,name=decider,proto3" json:"decider,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1961,6 +2054,20 @@ func (x *State) GetInvoked() string {
 	return ""
 }
 
+func (x *State) GetStamp() string {
+	if x != nil {
+		return x.Stamp
+	}
+	return ""
+}
+
+func (x *State) GetDecider() *Decider {
+	if x != nil {
+		return x.Decider
+	}
+	return nil
+}
+
 // TaskState is one task of the superstep that follows a checkpoint, or a call that such a task has made.
 type TaskState struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1983,7 +2090,11 @@ type TaskState struct {
 	// Those that have ended, oldest first. Of more than 32, the first 8 and the last 24 are kept.
 	Attempts []*Attempt `protobuf:"bytes,10,rep,name=attempts,proto3" json:"attempts,omitempty"`
 	// The tasks, tools and graphs that it has called, in the order in which they began.
-	Calls         []*TaskState `protobuf:"bytes,11,rep,name=calls,proto3" json:"calls,omitempty"`
+	Calls []*TaskState `protobuf:"bytes,11,rep,name=calls,proto3" json:"calls,omitempty"`
+	// The argument of its Send, if that was asked for.
+	Arg []byte `protobuf:"bytes,80,opt,name=arg,proto3" json:"arg,omitempty"`
+	// The tokens of its own model calls, over all attempts.
+	Usage         []*ModelUsage `protobuf:"bytes,81,rep,name=usage,proto3" json:"usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2095,6 +2206,20 @@ func (x *TaskState) GetCalls() []*TaskState {
 	return nil
 }
 
+func (x *TaskState) GetArg() []byte {
+	if x != nil {
+		return x.Arg
+	}
+	return nil
+}
+
+func (x *TaskState) GetUsage() []*ModelUsage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
 // Attempt is one stretch of work on a task, up to a result, a question, a failure or the loss of its worker.
 type Attempt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2178,7 +2303,7 @@ var File_stepmesh_v1_thread_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\n" +
-	"\x18stepmesh/v1/thread.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x17stepmesh/v1/inbox.proto\x1a\x17stepmesh/v1/stage.proto\x1a\x17stepmesh/v1/usage.proto\x1a\x16stepmesh/v1/user.proto\"\xfd\t\n" +
+	"\x18stepmesh/v1/thread.proto\x12\vstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x17stepmesh/v1/inbox.proto\x1a\x17stepmesh/v1/stage.proto\x1a\x17stepmesh/v1/usage.proto\x1a\x16stepmesh/v1/user.proto\"\x94\v\n" +
 	"\n" +
 	"RunRequest\x12\x14\n" +
 	"\x05graph\x18\x01 \x01(\tR\x05graph\x12\x1b\n" +
@@ -2217,7 +2342,12 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\x10question_timeout\x18\x1e \x01(\v2\x1c.stepmesh.v1.QuestionTimeoutR\x0fquestionTimeout\x12\x18\n" +
 	"\awebhook\x18\x1f \x01(\tR\awebhook\x12\x1a\n" +
 	"\bpriority\x18  \x01(\x11R\bpriority\x12!\n" +
-	"\ftoken_budget\x18< \x01(\x04R\vtokenBudget\"]\n" +
+	"\ftoken_budget\x18< \x01(\x04R\vtokenBudget\x12!\n" +
+	"\fif_unchanged\x18P \x01(\tR\vifUnchanged\x12.\n" +
+	"\adecider\x18Q \x01(\v2\x14.stepmesh.v1.DeciderR\adecider\x12\x1d\n" +
+	"\n" +
+	"keep_pause\x18R \x01(\bR\tkeepPause\x12#\n" +
+	"\rkeep_settings\x18S \x01(\bR\fkeepSettings\"]\n" +
 	"\tNewThread\x12\x1a\n" +
 	"\bmetadata\x18\x01 \x01(\fR\bmetadata\x124\n" +
 	"\tretention\x18\x02 \x01(\v2\x16.stepmesh.v1.RetentionR\tretention\"\xa5\x01\n" +
@@ -2229,7 +2359,7 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\x05sends\x18\x05 \x03(\v2\x11.stepmesh.v1.SendR\x05sends\"/\n" +
 	"\rCheckpointRef\x12\x0e\n" +
 	"\x02ns\x18\x01 \x01(\tR\x02ns\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id\"\xce\x06\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"\xc4\a\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1b\n" +
 	"\tthread_id\x18\x02 \x01(\tR\bthreadId\x12\x14\n" +
@@ -2258,7 +2388,11 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"started_at\x18\x13 \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\x126\n" +
 	"\bdeadline\x18\x14 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12\x1b\n" +
 	"\thas_input\x18F \x01(\bR\bhasInput\x12-\n" +
-	"\x05usage\x18< \x03(\v2\x17.stepmesh.v1.ModelUsageR\x05usage\"\xdd\x01\n" +
+	"\x05usage\x18< \x03(\v2\x17.stepmesh.v1.ModelUsageR\x05usage\x12.\n" +
+	"\adecider\x18P \x01(\v2\x14.stepmesh.v1.DeciderR\adecider\x12%\n" +
+	"\x0econtinued_from\x18Q \x01(\tR\rcontinuedFrom\x12\x1d\n" +
+	"\n" +
+	"keep_pause\x18R \x01(\bR\tkeepPause\"\xdd\x01\n" +
 	"\x04Wait\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.stepmesh.v1.WaitKindR\x04kind\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12\x16\n" +
@@ -2291,7 +2425,7 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\tqueued_at\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\bqueuedAt\x12)\n" +
 	"\x10output_unchanged\x18\x12 \x01(\bR\x0foutputUnchanged\x12(\n" +
 	"\x05stage\x18\x13 \x01(\v2\x12.stepmesh.v1.StageR\x05stage\x12\x17\n" +
-	"\ahas_arg\x18\x14 \x01(\bR\x06hasArg\"\xe5\x04\n" +
+	"\ahas_arg\x18\x14 \x01(\bR\x06hasArg\"\xa0\x05\n" +
 	"\x06Thread\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x19.stepmesh.v1.ThreadStatusR\x06status\x12\x14\n" +
@@ -2310,7 +2444,9 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"keptEvents\x126\n" +
 	"\bdeadline\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12?\n" +
 	"\rdelayed_until\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\fdelayedUntil\x12-\n" +
-	"\x05usage\x18< \x03(\v2\x17.stepmesh.v1.ModelUsageR\x05usage\"\xb7\x01\n" +
+	"\x05usage\x18< \x03(\v2\x17.stepmesh.v1.ModelUsageR\x05usage\x12\x1b\n" +
+	"\theld_runs\x18P \x01(\rR\bheldRuns\x12\x1c\n" +
+	"\tcancelled\x18Q \x01(\bR\tcancelled\"\xb7\x01\n" +
 	"\tRetention\x12.\n" +
 	"\x10keep_checkpoints\x18\x01 \x01(\rH\x00R\x0fkeepCheckpoints\x88\x01\x01\x12+\n" +
 	"\x03ttl\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x128\n" +
@@ -2327,7 +2463,7 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x18.stepmesh.v1.RecordSizesR\x05value:\x028\x01\"9\n" +
 	"\vRecordSizes\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\x04R\x05count\x12\x14\n" +
-	"\x05bytes\x18\x02 \x01(\x04R\x05bytes\"\x96\x04\n" +
+	"\x05bytes\x18\x02 \x01(\x04R\x05bytes\"\xdc\x04\n" +
 	"\x05State\x12\x16\n" +
 	"\x06values\x18\x01 \x01(\fR\x06values\x12\x12\n" +
 	"\x04next\x18\x02 \x03(\tR\x04next\x12,\n" +
@@ -2348,9 +2484,11 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\aversion\x18\v \x01(\tR\aversion\x12\x15\n" +
 	"\x06run_id\x18\f \x01(\tR\x05runId\x122\n" +
 	"\x06around\x18\r \x03(\v2\x1a.stepmesh.v1.CheckpointRefR\x06around\x12\x1d\n" +
-	"\ainvoked\x18\x0e \x01(\tH\x00R\ainvoked\x88\x01\x01B\n" +
+	"\ainvoked\x18\x0e \x01(\tH\x00R\ainvoked\x88\x01\x01\x12\x14\n" +
+	"\x05stamp\x18P \x01(\tR\x05stamp\x12.\n" +
+	"\adecider\x18Q \x01(\v2\x14.stepmesh.v1.DeciderR\adeciderB\n" +
 	"\n" +
-	"\b_invoked\"\xaf\x03\n" +
+	"\b_invoked\"\xf0\x03\n" +
 	"\tTaskState\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x16\n" +
@@ -2365,7 +2503,9 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\tquestions\x18\t \x03(\v2\x15.stepmesh.v1.QuestionR\tquestions\x120\n" +
 	"\battempts\x18\n" +
 	" \x03(\v2\x14.stepmesh.v1.AttemptR\battempts\x12,\n" +
-	"\x05calls\x18\v \x03(\v2\x16.stepmesh.v1.TaskStateR\x05callsB\a\n" +
+	"\x05calls\x18\v \x03(\v2\x16.stepmesh.v1.TaskStateR\x05calls\x12\x10\n" +
+	"\x03arg\x18P \x01(\fR\x03arg\x12-\n" +
+	"\x05usage\x18Q \x03(\v2\x17.stepmesh.v1.ModelUsageR\x05usageB\a\n" +
 	"\x05_send\"\xd5\x01\n" +
 	"\aAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\rR\x06number\x12\x16\n" +
@@ -2388,7 +2528,7 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\x11RUN_STATUS_PAUSED\x10\x04\x12\x15\n" +
 	"\x11RUN_STATUS_FAILED\x10\x05\x12\x18\n" +
 	"\x14RUN_STATUS_CANCELLED\x10\x06\x12\x1a\n" +
-	"\x16RUN_STATUS_ROLLED_BACK\x10\a*\xd9\x02\n" +
+	"\x16RUN_STATUS_ROLLED_BACK\x10\a*\xf1\x02\n" +
 	"\bWaitKind\x12\x19\n" +
 	"\x15WAIT_KIND_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eWAIT_KIND_POOL\x10\x01\x12\x13\n" +
@@ -2405,7 +2545,8 @@ const file_stepmesh_v1_thread_proto_rawDesc = "" +
 	"\x11WAIT_KIND_SUSPECT\x10\v\x12\x13\n" +
 	"\x0fWAIT_KIND_EVENT\x10\f\x12\x13\n" +
 	"\x0fWAIT_KIND_LIMIT\x10\r\x12\x13\n" +
-	"\x0fWAIT_KIND_DELAY\x10\x0e*\xb2\x02\n" +
+	"\x0fWAIT_KIND_DELAY\x10\x0e\x12\x16\n" +
+	"\x12WAIT_KIND_STRANDED\x10P*\xb2\x02\n" +
 	"\tEventKind\x12\x1a\n" +
 	"\x16EVENT_KIND_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eEVENT_KIND_RUN\x10\x01\x12\x13\n" +
@@ -2466,15 +2607,16 @@ var file_stepmesh_v1_thread_proto_goTypes = []any{
 	(*User)(nil),                  // 21: stepmesh.v1.User
 	(*durationpb.Duration)(nil),   // 22: google.protobuf.Duration
 	(*QuestionTimeout)(nil),       // 23: stepmesh.v1.QuestionTimeout
-	(*Answer)(nil),                // 24: stepmesh.v1.Answer
-	(*Send)(nil),                  // 25: stepmesh.v1.Send
-	(*Error)(nil),                 // 26: stepmesh.v1.Error
-	(*Interrupt)(nil),             // 27: stepmesh.v1.Interrupt
-	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
-	(*ModelUsage)(nil),            // 29: stepmesh.v1.ModelUsage
-	(*Stage)(nil),                 // 30: stepmesh.v1.Stage
-	(*AwaitedEvent)(nil),          // 31: stepmesh.v1.AwaitedEvent
-	(*Question)(nil),              // 32: stepmesh.v1.Question
+	(*Decider)(nil),               // 24: stepmesh.v1.Decider
+	(*Answer)(nil),                // 25: stepmesh.v1.Answer
+	(*Send)(nil),                  // 26: stepmesh.v1.Send
+	(*Error)(nil),                 // 27: stepmesh.v1.Error
+	(*Interrupt)(nil),             // 28: stepmesh.v1.Interrupt
+	(*timestamppb.Timestamp)(nil), // 29: google.protobuf.Timestamp
+	(*ModelUsage)(nil),            // 30: stepmesh.v1.ModelUsage
+	(*Stage)(nil),                 // 31: stepmesh.v1.Stage
+	(*AwaitedEvent)(nil),          // 32: stepmesh.v1.AwaitedEvent
+	(*Question)(nil),              // 33: stepmesh.v1.Question
 }
 var file_stepmesh_v1_thread_proto_depIdxs = []int32{
 	7,  // 0: stepmesh.v1.RunRequest.command:type_name -> stepmesh.v1.Command
@@ -2486,63 +2628,67 @@ var file_stepmesh_v1_thread_proto_depIdxs = []int32{
 	22, // 6: stepmesh.v1.RunRequest.delay:type_name -> google.protobuf.Duration
 	22, // 7: stepmesh.v1.RunRequest.timeout:type_name -> google.protobuf.Duration
 	23, // 8: stepmesh.v1.RunRequest.question_timeout:type_name -> stepmesh.v1.QuestionTimeout
-	13, // 9: stepmesh.v1.NewThread.retention:type_name -> stepmesh.v1.Retention
-	24, // 10: stepmesh.v1.Command.answers:type_name -> stepmesh.v1.Answer
-	25, // 11: stepmesh.v1.Command.sends:type_name -> stepmesh.v1.Send
-	1,  // 12: stepmesh.v1.Run.status:type_name -> stepmesh.v1.RunStatus
-	26, // 13: stepmesh.v1.Run.error:type_name -> stepmesh.v1.Error
-	27, // 14: stepmesh.v1.Run.interrupts:type_name -> stepmesh.v1.Interrupt
-	10, // 15: stepmesh.v1.Run.waiting:type_name -> stepmesh.v1.Wait
-	28, // 16: stepmesh.v1.Run.created_at:type_name -> google.protobuf.Timestamp
-	28, // 17: stepmesh.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
-	28, // 18: stepmesh.v1.Run.not_before:type_name -> google.protobuf.Timestamp
-	28, // 19: stepmesh.v1.Run.started_at:type_name -> google.protobuf.Timestamp
-	28, // 20: stepmesh.v1.Run.deadline:type_name -> google.protobuf.Timestamp
-	29, // 21: stepmesh.v1.Run.usage:type_name -> stepmesh.v1.ModelUsage
-	2,  // 22: stepmesh.v1.Wait.kind:type_name -> stepmesh.v1.WaitKind
-	3,  // 23: stepmesh.v1.Event.kind:type_name -> stepmesh.v1.EventKind
-	20, // 24: stepmesh.v1.Event.mode:type_name -> stepmesh.v1.StreamMode
-	27, // 25: stepmesh.v1.Event.interrupts:type_name -> stepmesh.v1.Interrupt
-	26, // 26: stepmesh.v1.Event.error:type_name -> stepmesh.v1.Error
-	9,  // 27: stepmesh.v1.Event.run:type_name -> stepmesh.v1.Run
-	28, // 28: stepmesh.v1.Event.time:type_name -> google.protobuf.Timestamp
-	28, // 29: stepmesh.v1.Event.queued_at:type_name -> google.protobuf.Timestamp
-	30, // 30: stepmesh.v1.Event.stage:type_name -> stepmesh.v1.Stage
-	4,  // 31: stepmesh.v1.Thread.status:type_name -> stepmesh.v1.ThreadStatus
-	28, // 32: stepmesh.v1.Thread.created_at:type_name -> google.protobuf.Timestamp
-	28, // 33: stepmesh.v1.Thread.updated_at:type_name -> google.protobuf.Timestamp
-	13, // 34: stepmesh.v1.Thread.retention:type_name -> stepmesh.v1.Retention
-	31, // 35: stepmesh.v1.Thread.awaited_events:type_name -> stepmesh.v1.AwaitedEvent
-	28, // 36: stepmesh.v1.Thread.deadline:type_name -> google.protobuf.Timestamp
-	28, // 37: stepmesh.v1.Thread.delayed_until:type_name -> google.protobuf.Timestamp
-	29, // 38: stepmesh.v1.Thread.usage:type_name -> stepmesh.v1.ModelUsage
-	22, // 39: stepmesh.v1.Retention.ttl:type_name -> google.protobuf.Duration
-	22, // 40: stepmesh.v1.Retention.trim_after:type_name -> google.protobuf.Duration
-	15, // 41: stepmesh.v1.ThreadStorage.checkpoints:type_name -> stepmesh.v1.RecordSizes
-	15, // 42: stepmesh.v1.ThreadStorage.values:type_name -> stepmesh.v1.RecordSizes
-	19, // 43: stepmesh.v1.ThreadStorage.channels:type_name -> stepmesh.v1.ThreadStorage.ChannelsEntry
-	15, // 44: stepmesh.v1.ThreadStorage.tasks:type_name -> stepmesh.v1.RecordSizes
-	17, // 45: stepmesh.v1.State.tasks:type_name -> stepmesh.v1.TaskState
-	27, // 46: stepmesh.v1.State.interrupts:type_name -> stepmesh.v1.Interrupt
-	8,  // 47: stepmesh.v1.State.checkpoint:type_name -> stepmesh.v1.CheckpointRef
-	8,  // 48: stepmesh.v1.State.parent:type_name -> stepmesh.v1.CheckpointRef
-	28, // 49: stepmesh.v1.State.created_at:type_name -> google.protobuf.Timestamp
-	8,  // 50: stepmesh.v1.State.around:type_name -> stepmesh.v1.CheckpointRef
-	26, // 51: stepmesh.v1.TaskState.error:type_name -> stepmesh.v1.Error
-	27, // 52: stepmesh.v1.TaskState.interrupts:type_name -> stepmesh.v1.Interrupt
-	16, // 53: stepmesh.v1.TaskState.state:type_name -> stepmesh.v1.State
-	32, // 54: stepmesh.v1.TaskState.questions:type_name -> stepmesh.v1.Question
-	18, // 55: stepmesh.v1.TaskState.attempts:type_name -> stepmesh.v1.Attempt
-	17, // 56: stepmesh.v1.TaskState.calls:type_name -> stepmesh.v1.TaskState
-	28, // 57: stepmesh.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	28, // 58: stepmesh.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
-	26, // 59: stepmesh.v1.Attempt.error:type_name -> stepmesh.v1.Error
-	15, // 60: stepmesh.v1.ThreadStorage.ChannelsEntry.value:type_name -> stepmesh.v1.RecordSizes
-	61, // [61:61] is the sub-list for method output_type
-	61, // [61:61] is the sub-list for method input_type
-	61, // [61:61] is the sub-list for extension type_name
-	61, // [61:61] is the sub-list for extension extendee
-	0,  // [0:61] is the sub-list for field type_name
+	24, // 9: stepmesh.v1.RunRequest.decider:type_name -> stepmesh.v1.Decider
+	13, // 10: stepmesh.v1.NewThread.retention:type_name -> stepmesh.v1.Retention
+	25, // 11: stepmesh.v1.Command.answers:type_name -> stepmesh.v1.Answer
+	26, // 12: stepmesh.v1.Command.sends:type_name -> stepmesh.v1.Send
+	1,  // 13: stepmesh.v1.Run.status:type_name -> stepmesh.v1.RunStatus
+	27, // 14: stepmesh.v1.Run.error:type_name -> stepmesh.v1.Error
+	28, // 15: stepmesh.v1.Run.interrupts:type_name -> stepmesh.v1.Interrupt
+	10, // 16: stepmesh.v1.Run.waiting:type_name -> stepmesh.v1.Wait
+	29, // 17: stepmesh.v1.Run.created_at:type_name -> google.protobuf.Timestamp
+	29, // 18: stepmesh.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
+	29, // 19: stepmesh.v1.Run.not_before:type_name -> google.protobuf.Timestamp
+	29, // 20: stepmesh.v1.Run.started_at:type_name -> google.protobuf.Timestamp
+	29, // 21: stepmesh.v1.Run.deadline:type_name -> google.protobuf.Timestamp
+	30, // 22: stepmesh.v1.Run.usage:type_name -> stepmesh.v1.ModelUsage
+	24, // 23: stepmesh.v1.Run.decider:type_name -> stepmesh.v1.Decider
+	2,  // 24: stepmesh.v1.Wait.kind:type_name -> stepmesh.v1.WaitKind
+	3,  // 25: stepmesh.v1.Event.kind:type_name -> stepmesh.v1.EventKind
+	20, // 26: stepmesh.v1.Event.mode:type_name -> stepmesh.v1.StreamMode
+	28, // 27: stepmesh.v1.Event.interrupts:type_name -> stepmesh.v1.Interrupt
+	27, // 28: stepmesh.v1.Event.error:type_name -> stepmesh.v1.Error
+	9,  // 29: stepmesh.v1.Event.run:type_name -> stepmesh.v1.Run
+	29, // 30: stepmesh.v1.Event.time:type_name -> google.protobuf.Timestamp
+	29, // 31: stepmesh.v1.Event.queued_at:type_name -> google.protobuf.Timestamp
+	31, // 32: stepmesh.v1.Event.stage:type_name -> stepmesh.v1.Stage
+	4,  // 33: stepmesh.v1.Thread.status:type_name -> stepmesh.v1.ThreadStatus
+	29, // 34: stepmesh.v1.Thread.created_at:type_name -> google.protobuf.Timestamp
+	29, // 35: stepmesh.v1.Thread.updated_at:type_name -> google.protobuf.Timestamp
+	13, // 36: stepmesh.v1.Thread.retention:type_name -> stepmesh.v1.Retention
+	32, // 37: stepmesh.v1.Thread.awaited_events:type_name -> stepmesh.v1.AwaitedEvent
+	29, // 38: stepmesh.v1.Thread.deadline:type_name -> google.protobuf.Timestamp
+	29, // 39: stepmesh.v1.Thread.delayed_until:type_name -> google.protobuf.Timestamp
+	30, // 40: stepmesh.v1.Thread.usage:type_name -> stepmesh.v1.ModelUsage
+	22, // 41: stepmesh.v1.Retention.ttl:type_name -> google.protobuf.Duration
+	22, // 42: stepmesh.v1.Retention.trim_after:type_name -> google.protobuf.Duration
+	15, // 43: stepmesh.v1.ThreadStorage.checkpoints:type_name -> stepmesh.v1.RecordSizes
+	15, // 44: stepmesh.v1.ThreadStorage.values:type_name -> stepmesh.v1.RecordSizes
+	19, // 45: stepmesh.v1.ThreadStorage.channels:type_name -> stepmesh.v1.ThreadStorage.ChannelsEntry
+	15, // 46: stepmesh.v1.ThreadStorage.tasks:type_name -> stepmesh.v1.RecordSizes
+	17, // 47: stepmesh.v1.State.tasks:type_name -> stepmesh.v1.TaskState
+	28, // 48: stepmesh.v1.State.interrupts:type_name -> stepmesh.v1.Interrupt
+	8,  // 49: stepmesh.v1.State.checkpoint:type_name -> stepmesh.v1.CheckpointRef
+	8,  // 50: stepmesh.v1.State.parent:type_name -> stepmesh.v1.CheckpointRef
+	29, // 51: stepmesh.v1.State.created_at:type_name -> google.protobuf.Timestamp
+	8,  // 52: stepmesh.v1.State.around:type_name -> stepmesh.v1.CheckpointRef
+	24, // 53: stepmesh.v1.State.decider:type_name -> stepmesh.v1.Decider
+	27, // 54: stepmesh.v1.TaskState.error:type_name -> stepmesh.v1.Error
+	28, // 55: stepmesh.v1.TaskState.interrupts:type_name -> stepmesh.v1.Interrupt
+	16, // 56: stepmesh.v1.TaskState.state:type_name -> stepmesh.v1.State
+	33, // 57: stepmesh.v1.TaskState.questions:type_name -> stepmesh.v1.Question
+	18, // 58: stepmesh.v1.TaskState.attempts:type_name -> stepmesh.v1.Attempt
+	17, // 59: stepmesh.v1.TaskState.calls:type_name -> stepmesh.v1.TaskState
+	30, // 60: stepmesh.v1.TaskState.usage:type_name -> stepmesh.v1.ModelUsage
+	29, // 61: stepmesh.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	29, // 62: stepmesh.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
+	27, // 63: stepmesh.v1.Attempt.error:type_name -> stepmesh.v1.Error
+	15, // 64: stepmesh.v1.ThreadStorage.ChannelsEntry.value:type_name -> stepmesh.v1.RecordSizes
+	65, // [65:65] is the sub-list for method output_type
+	65, // [65:65] is the sub-list for method input_type
+	65, // [65:65] is the sub-list for extension type_name
+	65, // [65:65] is the sub-list for extension extendee
+	0,  // [0:65] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_thread_proto_init() }

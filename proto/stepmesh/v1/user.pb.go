@@ -9,6 +9,7 @@ package stepmeshv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -83,15 +84,92 @@ func (x *User) GetDetails() []byte {
 	return nil
 }
 
+// Decider says who answered a question, resumed a thread or edited its state, and when.
+type Decider struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What the caller has called itself, in up to 200 bytes. Nothing checks it. A request sets only this field.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The name of the caller's token in the auth file, if there is one.
+	Token string `protobuf:"bytes,2,opt,name=token,proto3" json:"token,omitempty"`
+	// The identity of the request's end user, if it had one.
+	User          string                 `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
+	Time          *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=time,proto3" json:"time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Decider) Reset() {
+	*x = Decider{}
+	mi := &file_stepmesh_v1_user_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Decider) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Decider) ProtoMessage() {}
+
+func (x *Decider) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_user_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Decider.ProtoReflect.Descriptor instead.
+func (*Decider) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_user_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Decider) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Decider) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+func (x *Decider) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Decider) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
 var File_stepmesh_v1_user_proto protoreflect.FileDescriptor
 
 const file_stepmesh_v1_user_proto_rawDesc = "" +
 	"\n" +
-	"\x16stepmesh/v1/user.proto\x12\vstepmesh.v1\"^\n" +
+	"\x16stepmesh/v1/user.proto\x12\vstepmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"^\n" +
 	"\x04User\x12\x1a\n" +
 	"\bidentity\x18\x01 \x01(\tR\bidentity\x12 \n" +
 	"\vpermissions\x18\x02 \x03(\tR\vpermissions\x12\x18\n" +
-	"\adetails\x18\x03 \x01(\fR\adetailsB=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
+	"\adetails\x18\x03 \x01(\fR\adetails\"w\n" +
+	"\aDecider\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05token\x18\x02 \x01(\tR\x05token\x12\x12\n" +
+	"\x04user\x18\x03 \x01(\tR\x04user\x12.\n" +
+	"\x04time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04timeB=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3"
 
 var (
 	file_stepmesh_v1_user_proto_rawDescOnce sync.Once
@@ -105,16 +183,19 @@ func file_stepmesh_v1_user_proto_rawDescGZIP() []byte {
 	return file_stepmesh_v1_user_proto_rawDescData
 }
 
-var file_stepmesh_v1_user_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_stepmesh_v1_user_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_stepmesh_v1_user_proto_goTypes = []any{
-	(*User)(nil), // 0: stepmesh.v1.User
+	(*User)(nil),                  // 0: stepmesh.v1.User
+	(*Decider)(nil),               // 1: stepmesh.v1.Decider
+	(*timestamppb.Timestamp)(nil), // 2: google.protobuf.Timestamp
 }
 var file_stepmesh_v1_user_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	2, // 0: stepmesh.v1.Decider.time:type_name -> google.protobuf.Timestamp
+	1, // [1:1] is the sub-list for method output_type
+	1, // [1:1] is the sub-list for method input_type
+	1, // [1:1] is the sub-list for extension type_name
+	1, // [1:1] is the sub-list for extension extendee
+	0, // [0:1] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_user_proto_init() }
@@ -128,7 +209,7 @@ func file_stepmesh_v1_user_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_user_proto_rawDesc), len(file_stepmesh_v1_user_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   1,
+			NumMessages:   2,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

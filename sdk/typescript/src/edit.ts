@@ -1,6 +1,6 @@
 import { splitTargets, type Goto } from "./command.js";
 import { invalid } from "./errors.js";
-import type { CallOptions } from "./request.js";
+import { deciderNamed, type CallOptions } from "./request.js";
 import type { CheckpointRef, Values } from "./types.js";
 
 /** One node's part in a state edit. */
@@ -25,12 +25,15 @@ export interface Edit extends Partial<NodeUpdate>, CallOptions {
   graph?: string;
   /** The version of the graph to save the edit on. By default the mesh chooses. */
   version?: string;
+  /** These two are as for a run. */
+  ifUnchanged?: string;
+  decider?: string;
 }
 
 /** Gives an edit as the fields of an UpdateStateRequest. */
 export function editFields({ beside = [], ...edit }: Edit): object {
   if (!Array.isArray(beside)) throw invalid('"beside" must be an array');
-  return { ...withTargets(edit), beside: beside.map(withTargets) };
+  return { ...withTargets(edit), decider: deciderNamed(edit.decider), beside: beside.map(withTargets) };
 }
 
 function withTargets(update: Partial<NodeUpdate>): object {

@@ -45,6 +45,14 @@ export interface RunOptions extends CallOptions {
   interruptAfter?: string[];
   /** Makes a continuation take no context, config, limits or breakpoints from the run that it continues. */
   ownSettings?: boolean;
+  /** Has new input take the context and the other settings of the run before it. */
+  keepSettings?: boolean;
+  /** Has new input stay queued while the thread is paused, so that it drops no question. */
+  keepPause?: boolean;
+  /** The `stamp` of the state that the run was decided on. If the thread has changed since, the code is "STALE". */
+  ifUnchanged?: string;
+  /** Who answers or resumes. History keeps it, beside the name of the token. */
+  decider?: string;
   /** The run joins its thread's queue only after this many milliseconds. */
   delay?: number;
   /** The run fails if it has not ended or paused this many milliseconds after it began. */
@@ -79,6 +87,8 @@ export function questionTimeoutOf(after: number | undefined, defaultAnswer: unkn
   return { after, defaultAnswer };
 }
 
+export const deciderNamed = (name: string | undefined): Values | undefined => (name ? { name } : undefined);
+
 /** Gives the fields of the wire's RunRequest, in plain form. */
 export function runFields(options: RunOptions): Values {
   const { thread, resume, answers, update, goto, modes, subgraphs, questionTimeout, defaultAnswer, ...rest } = options;
@@ -89,6 +99,7 @@ export function runFields(options: RunOptions): Values {
     signal: undefined,
     cancelOnDisconnect: undefined,
     threadId: thread,
+    decider: deciderNamed(options.decider),
     command: commanded ? { resume, update, answers: byId, ...splitTargets(goto) } : undefined,
     streamModes: modes,
     streamSubgraphs: subgraphs,

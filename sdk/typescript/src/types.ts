@@ -17,6 +17,17 @@ export interface ModelUsage {
   reasoningTokens: number;
 }
 
+/** Who answered a question, resumed a thread or edited its state. */
+export interface Decider {
+  /** What the caller has called itself. */
+  name: string;
+  /** The name of its token. */
+  token: string;
+  /** The identity of the request's end user. */
+  user: string;
+  time: Date;
+}
+
 export interface Run {
   id: string;
   threadId: string;
@@ -42,10 +53,13 @@ export interface Run {
   startedAt?: Date;
   /** When its timeout ends. */
   deadline?: Date;
+  /** Who asked for a run without input. */
+  decider?: Decider;
 }
 
 export interface Wait {
   kind:
+    | "stranded"
     | "pool"
     | "store"
     | "tasks"
@@ -82,6 +96,7 @@ export interface Question {
   answer?: unknown;
   /** Its deadline has passed, so the answer is the default one, if any. */
   lapsed: boolean;
+  decider?: Decider;
 }
 
 export interface RunEvent {
@@ -137,6 +152,10 @@ export interface State<V = Values> {
   runId: string;
   /** In a nested graph: the checkpoints of the graphs around it, outermost first. */
   around: Required<CheckpointRef>[];
+  /** For `ifUnchanged`. Only the thread's newest state has one. */
+  stamp: string;
+  /** Who made the edit that saved the checkpoint. */
+  decider?: Decider;
 }
 
 /** A task of the superstep that follows a checkpoint, or a call that such a task has made. */
@@ -154,6 +173,8 @@ export interface TaskState {
   questions: Question[];
   attempts: Attempt[];
   calls: TaskState[];
+  /** The tokens of its own model calls. */
+  usage: ModelUsage[];
   /** If it is a graph, or has called one: where that graph's checkpoints are. */
   checkpointNs: string;
   state?: State;

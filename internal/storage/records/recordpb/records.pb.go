@@ -1054,7 +1054,9 @@ type Checkpoint struct {
 	// Set by a migration, which takes over the tasks that followed an earlier checkpoint: that one's id.
 	TasksOf uint64 `protobuf:"fixed64,30,opt,name=tasks_of,json=tasksOf,proto3" json:"tasks_of,omitempty"`
 	// The names that those tasks' ids were made from, for the nodes that have been renamed since.
-	FormerNames   map[string]string `protobuf:"bytes,31,rep,name=former_names,json=formerNames,proto3" json:"former_names,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	FormerNames map[string]string `protobuf:"bytes,31,rep,name=former_names,json=formerNames,proto3" json:"former_names,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Set by a state edit.
+	Decider       *v1.Decider `protobuf:"bytes,80,opt,name=decider,proto3" json:"decider,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1302,6 +1304,13 @@ func (x *Checkpoint) GetTasksOf() uint64 {
 func (x *Checkpoint) GetFormerNames() map[string]string {
 	if x != nil {
 		return x.FormerNames
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetDecider() *v1.Decider {
+	if x != nil {
+		return x.Decider
 	}
 	return nil
 }
@@ -1659,7 +1668,10 @@ type Task struct {
 	// An event has come for a wait inside the task since its execution began, so it must not sleep.
 	Woken bool `protobuf:"varint,33,opt,name=woken,proto3" json:"woken,omitempty"`
 	// The ids of its latest reports of usage, which a worker may send again.
-	UsageReports  []uint64 `protobuf:"fixed64,60,rep,packed,name=usage_reports,json=usageReports,proto3" json:"usage_reports,omitempty"`
+	UsageReports []uint64         `protobuf:"fixed64,60,rep,packed,name=usage_reports,json=usageReports,proto3" json:"usage_reports,omitempty"`
+	Usage        []*v1.ModelUsage `protobuf:"bytes,80,rep,name=usage,proto3" json:"usage,omitempty"`
+	// The start id of the state edit that has changed a graph inside the task since it last ran.
+	ReopenedBy    uint64 `protobuf:"fixed64,81,opt,name=reopened_by,json=reopenedBy,proto3" json:"reopened_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1930,6 +1942,20 @@ func (x *Task) GetUsageReports() []uint64 {
 		return x.UsageReports
 	}
 	return nil
+}
+
+func (x *Task) GetUsage() []*v1.ModelUsage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
+func (x *Task) GetReopenedBy() uint64 {
+	if x != nil {
+		return x.ReopenedBy
+	}
+	return 0
 }
 
 // Runnable is a chain, a model or a tool whose start a task has sent in the mode `events`.
@@ -2885,7 +2911,7 @@ var File_stepmesh_records_v1_records_proto protoreflect.FileDescriptor
 
 const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\n" +
-	"!stepmesh/records/v1/records.proto\x12\x13stepmesh.records.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1dstepmesh/v1/coordinator.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x19stepmesh/v1/project.proto\x1a\x17stepmesh/v1/stage.proto\x1a\x18stepmesh/v1/thread.proto\x1a\x16stepmesh/v1/user.proto\x1a\x18stepmesh/v1/worker.proto\"r\n" +
+	"!stepmesh/records/v1/records.proto\x12\x13stepmesh.records.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1dstepmesh/v1/coordinator.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x19stepmesh/v1/project.proto\x1a\x17stepmesh/v1/stage.proto\x1a\x18stepmesh/v1/thread.proto\x1a\x17stepmesh/v1/usage.proto\x1a\x16stepmesh/v1/user.proto\x1a\x18stepmesh/v1/worker.proto\"r\n" +
 	"\x06Packed\x12\x12\n" +
 	"\x04body\x18\x01 \x01(\fR\x04body\x12\x1e\n" +
 	"\n" +
@@ -2977,7 +3003,7 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\x04Blob\x12\x12\n" +
 	"\x04full\x18\x01 \x01(\fR\x04full\x12\x12\n" +
 	"\x04base\x18\x02 \x01(\x06R\x04base\x12(\n" +
-	"\x05delta\x18\x03 \x01(\v2\x12.stepmesh.v1.DeltaR\x05delta\"\x92\t\n" +
+	"\x05delta\x18\x03 \x01(\v2\x12.stepmesh.v1.DeltaR\x05delta\"\xc2\t\n" +
 	"\n" +
 	"Checkpoint\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x16\n" +
@@ -3017,7 +3043,8 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"invocation\x120\n" +
 	"\x05brief\x18\x1d \x01(\v2\x1a.stepmesh.records.v1.BriefR\x05brief\x12\x19\n" +
 	"\btasks_of\x18\x1e \x01(\x06R\atasksOf\x12S\n" +
-	"\fformer_names\x18\x1f \x03(\v20.stepmesh.records.v1.Checkpoint.FormerNamesEntryR\vformerNames\x1a>\n" +
+	"\fformer_names\x18\x1f \x03(\v20.stepmesh.records.v1.Checkpoint.FormerNamesEntryR\vformerNames\x12.\n" +
+	"\adecider\x18P \x01(\v2\x14.stepmesh.v1.DeciderR\adecider\x1a>\n" +
 	"\x10FormerNamesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x1f\n" +
@@ -3040,7 +3067,8 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\breleased\x18\x03 \x01(\bR\breleased\":\n" +
 	"\bDeferred\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x1a\n" +
-	"\breleased\x18\x02 \x01(\bR\breleased\"\xc8\t\n" +
+	"\breleased\x18\x02 \x01(\bR\breleased\"\x98\n" +
+	"\n" +
 	"\x04Task\x127\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x1f.stepmesh.records.v1.TaskStatusR\x06status\x12\x1e\n" +
 	"\n" +
@@ -3086,7 +3114,10 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\x05notes\x18\x1f \x01(\fR\x05notes\x127\n" +
 	"\rhandled_error\x18  \x01(\v2\x12.stepmesh.v1.ErrorR\fhandledError\x12\x14\n" +
 	"\x05woken\x18! \x01(\bR\x05woken\x12#\n" +
-	"\rusage_reports\x18< \x03(\x06R\fusageReports\"7\n" +
+	"\rusage_reports\x18< \x03(\x06R\fusageReports\x12-\n" +
+	"\x05usage\x18P \x03(\v2\x17.stepmesh.v1.ModelUsageR\x05usage\x12\x1f\n" +
+	"\vreopened_by\x18Q \x01(\x06R\n" +
+	"reopenedBy\"7\n" +
 	"\bRunnable\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1b\n" +
 	"\tcut_event\x18\x02 \x01(\fR\bcutEvent\"o\n" +
@@ -3230,17 +3261,19 @@ var file_stepmesh_records_v1_records_proto_goTypes = []any{
 	(*v1.QuestionTimeout)(nil),  // 46: stepmesh.v1.QuestionTimeout
 	(*v1.Piece)(nil),            // 47: stepmesh.v1.Piece
 	(*v1.Delta)(nil),            // 48: stepmesh.v1.Delta
-	(*v1.Error)(nil),            // 49: stepmesh.v1.Error
-	(*v1.Interrupt)(nil),        // 50: stepmesh.v1.Interrupt
-	(*v1.Answer)(nil),           // 51: stepmesh.v1.Answer
-	(*v1.Update)(nil),           // 52: stepmesh.v1.Update
-	(*v1.Question)(nil),         // 53: stepmesh.v1.Question
-	(*v1.Call)(nil),             // 54: stepmesh.v1.Call
-	(*v1.Event)(nil),            // 55: stepmesh.v1.Event
-	(*v1.Graph)(nil),            // 56: stepmesh.v1.Graph
-	(*v1.Project)(nil),          // 57: stepmesh.v1.Project
-	(*v1.Retention)(nil),        // 58: stepmesh.v1.Retention
-	(*v1.GraphLabel)(nil),       // 59: stepmesh.v1.GraphLabel
+	(*v1.Decider)(nil),          // 49: stepmesh.v1.Decider
+	(*v1.Error)(nil),            // 50: stepmesh.v1.Error
+	(*v1.Interrupt)(nil),        // 51: stepmesh.v1.Interrupt
+	(*v1.Answer)(nil),           // 52: stepmesh.v1.Answer
+	(*v1.Update)(nil),           // 53: stepmesh.v1.Update
+	(*v1.Question)(nil),         // 54: stepmesh.v1.Question
+	(*v1.ModelUsage)(nil),       // 55: stepmesh.v1.ModelUsage
+	(*v1.Call)(nil),             // 56: stepmesh.v1.Call
+	(*v1.Event)(nil),            // 57: stepmesh.v1.Event
+	(*v1.Graph)(nil),            // 58: stepmesh.v1.Graph
+	(*v1.Project)(nil),          // 59: stepmesh.v1.Project
+	(*v1.Retention)(nil),        // 60: stepmesh.v1.Retention
+	(*v1.GraphLabel)(nil),       // 61: stepmesh.v1.GraphLabel
 }
 var file_stepmesh_records_v1_records_proto_depIdxs = []int32{
 	9,  // 0: stepmesh.records.v1.Packed.sources:type_name -> stepmesh.records.v1.Value
@@ -3272,40 +3305,42 @@ var file_stepmesh_records_v1_records_proto_depIdxs = []int32{
 	13, // 26: stepmesh.records.v1.Checkpoint.merged:type_name -> stepmesh.records.v1.MergedTask
 	12, // 27: stepmesh.records.v1.Checkpoint.brief:type_name -> stepmesh.records.v1.Brief
 	32, // 28: stepmesh.records.v1.Checkpoint.former_names:type_name -> stepmesh.records.v1.Checkpoint.FormerNamesEntry
-	17, // 29: stepmesh.records.v1.MergedTask.task:type_name -> stepmesh.records.v1.Task
-	49, // 30: stepmesh.records.v1.Attempt.error:type_name -> stepmesh.v1.Error
-	0,  // 31: stepmesh.records.v1.Task.status:type_name -> stepmesh.records.v1.TaskStatus
-	50, // 32: stepmesh.records.v1.Task.interrupts:type_name -> stepmesh.v1.Interrupt
-	51, // 33: stepmesh.records.v1.Task.answers:type_name -> stepmesh.v1.Answer
-	49, // 34: stepmesh.records.v1.Task.error:type_name -> stepmesh.v1.Error
-	52, // 35: stepmesh.records.v1.Task.update:type_name -> stepmesh.v1.Update
-	42, // 36: stepmesh.records.v1.Task.node_stage:type_name -> stepmesh.v1.Stage
-	42, // 37: stepmesh.records.v1.Task.graph_stage:type_name -> stepmesh.v1.Stage
-	18, // 38: stepmesh.records.v1.Task.runnables:type_name -> stepmesh.records.v1.Runnable
-	14, // 39: stepmesh.records.v1.Task.attempts:type_name -> stepmesh.records.v1.Attempt
-	53, // 40: stepmesh.records.v1.Task.questions:type_name -> stepmesh.v1.Question
-	49, // 41: stepmesh.records.v1.Task.handled_error:type_name -> stepmesh.v1.Error
-	54, // 42: stepmesh.records.v1.Call.call:type_name -> stepmesh.v1.Call
-	9,  // 43: stepmesh.records.v1.Preview.values:type_name -> stepmesh.records.v1.Value
-	22, // 44: stepmesh.records.v1.Events.events:type_name -> stepmesh.records.v1.Event
-	55, // 45: stepmesh.records.v1.Event.event:type_name -> stepmesh.v1.Event
-	9,  // 46: stepmesh.records.v1.Event.state:type_name -> stepmesh.records.v1.Value
-	23, // 47: stepmesh.records.v1.Event.repeats:type_name -> stepmesh.records.v1.Repeats
-	56, // 48: stepmesh.records.v1.Graph.info:type_name -> stepmesh.v1.Graph
-	33, // 49: stepmesh.records.v1.Graph.absent_since:type_name -> stepmesh.records.v1.Graph.AbsentSinceEntry
-	34, // 50: stepmesh.records.v1.Project.sections:type_name -> stepmesh.records.v1.Project.SectionsEntry
-	35, // 51: stepmesh.records.v1.Project.labels:type_name -> stepmesh.records.v1.Project.LabelsEntry
-	57, // 52: stepmesh.records.v1.Declaration.project:type_name -> stepmesh.v1.Project
-	58, // 53: stepmesh.records.v1.Lease.retention:type_name -> stepmesh.v1.Retention
-	30, // 54: stepmesh.records.v1.Due.events:type_name -> stepmesh.records.v1.DueEvents
-	31, // 55: stepmesh.records.v1.Due.item:type_name -> stepmesh.records.v1.DueItem
-	27, // 56: stepmesh.records.v1.Project.SectionsEntry.value:type_name -> stepmesh.records.v1.Declaration
-	59, // 57: stepmesh.records.v1.Project.LabelsEntry.value:type_name -> stepmesh.v1.GraphLabel
-	58, // [58:58] is the sub-list for method output_type
-	58, // [58:58] is the sub-list for method input_type
-	58, // [58:58] is the sub-list for extension type_name
-	58, // [58:58] is the sub-list for extension extendee
-	0,  // [0:58] is the sub-list for field type_name
+	49, // 29: stepmesh.records.v1.Checkpoint.decider:type_name -> stepmesh.v1.Decider
+	17, // 30: stepmesh.records.v1.MergedTask.task:type_name -> stepmesh.records.v1.Task
+	50, // 31: stepmesh.records.v1.Attempt.error:type_name -> stepmesh.v1.Error
+	0,  // 32: stepmesh.records.v1.Task.status:type_name -> stepmesh.records.v1.TaskStatus
+	51, // 33: stepmesh.records.v1.Task.interrupts:type_name -> stepmesh.v1.Interrupt
+	52, // 34: stepmesh.records.v1.Task.answers:type_name -> stepmesh.v1.Answer
+	50, // 35: stepmesh.records.v1.Task.error:type_name -> stepmesh.v1.Error
+	53, // 36: stepmesh.records.v1.Task.update:type_name -> stepmesh.v1.Update
+	42, // 37: stepmesh.records.v1.Task.node_stage:type_name -> stepmesh.v1.Stage
+	42, // 38: stepmesh.records.v1.Task.graph_stage:type_name -> stepmesh.v1.Stage
+	18, // 39: stepmesh.records.v1.Task.runnables:type_name -> stepmesh.records.v1.Runnable
+	14, // 40: stepmesh.records.v1.Task.attempts:type_name -> stepmesh.records.v1.Attempt
+	54, // 41: stepmesh.records.v1.Task.questions:type_name -> stepmesh.v1.Question
+	50, // 42: stepmesh.records.v1.Task.handled_error:type_name -> stepmesh.v1.Error
+	55, // 43: stepmesh.records.v1.Task.usage:type_name -> stepmesh.v1.ModelUsage
+	56, // 44: stepmesh.records.v1.Call.call:type_name -> stepmesh.v1.Call
+	9,  // 45: stepmesh.records.v1.Preview.values:type_name -> stepmesh.records.v1.Value
+	22, // 46: stepmesh.records.v1.Events.events:type_name -> stepmesh.records.v1.Event
+	57, // 47: stepmesh.records.v1.Event.event:type_name -> stepmesh.v1.Event
+	9,  // 48: stepmesh.records.v1.Event.state:type_name -> stepmesh.records.v1.Value
+	23, // 49: stepmesh.records.v1.Event.repeats:type_name -> stepmesh.records.v1.Repeats
+	58, // 50: stepmesh.records.v1.Graph.info:type_name -> stepmesh.v1.Graph
+	33, // 51: stepmesh.records.v1.Graph.absent_since:type_name -> stepmesh.records.v1.Graph.AbsentSinceEntry
+	34, // 52: stepmesh.records.v1.Project.sections:type_name -> stepmesh.records.v1.Project.SectionsEntry
+	35, // 53: stepmesh.records.v1.Project.labels:type_name -> stepmesh.records.v1.Project.LabelsEntry
+	59, // 54: stepmesh.records.v1.Declaration.project:type_name -> stepmesh.v1.Project
+	60, // 55: stepmesh.records.v1.Lease.retention:type_name -> stepmesh.v1.Retention
+	30, // 56: stepmesh.records.v1.Due.events:type_name -> stepmesh.records.v1.DueEvents
+	31, // 57: stepmesh.records.v1.Due.item:type_name -> stepmesh.records.v1.DueItem
+	27, // 58: stepmesh.records.v1.Project.SectionsEntry.value:type_name -> stepmesh.records.v1.Declaration
+	61, // 59: stepmesh.records.v1.Project.LabelsEntry.value:type_name -> stepmesh.v1.GraphLabel
+	60, // [60:60] is the sub-list for method output_type
+	60, // [60:60] is the sub-list for method input_type
+	60, // [60:60] is the sub-list for extension type_name
+	60, // [60:60] is the sub-list for extension extendee
+	0,  // [0:60] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_records_v1_records_proto_init() }

@@ -106,11 +106,13 @@ class Operations(TriggerOperations):
         checkpoint: types.Checkpoint | str | None = None,
         graph: str = "",
         version: str = "",
+        if_unchanged: str = "",
+        decider: str = "",
     ) -> Plan[types.Checkpoint]:
         """Saves a checkpoint as if a node had written the values. A thread that has not run needs `graph`.
 
         `as_node` may also be "__input__", "__copy__" or "__end__". `beside` has the updates of further nodes in
-        the same superstep.
+        the same superstep. `if_unchanged` and `decider` are as for a run.
         """
         request = api.UpdateStateRequest(
             thread_id=thread,
@@ -119,6 +121,8 @@ class Operations(TriggerOperations):
             values=encode_optional(values, "the update"),
             as_node=as_node,
             checkpoint=_wire.reference(checkpoint),
+            if_unchanged=if_unchanged,
+            decider=_wire.decider_named(decider),
             idempotency_key=uuid.uuid4().hex,
         )
         _wire.add_targets(request, goto)

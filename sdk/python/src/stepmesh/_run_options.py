@@ -37,17 +37,24 @@ class ScheduledOptions(WaitingOptions, total=False):
     interrupt_before: Sequence[str]
     interrupt_after: Sequence[str]
     own_settings: bool
+    keep_settings: bool
+    keep_pause: bool
     if_busy: Literal["reject", "enqueue", "interrupt", "rollback"]
     modes: Sequence[types.StreamMode]
     subgraphs: bool
 
 
 class RunOptions(ScheduledOptions, total=False):
-    """With no input, `resume`, `answers`, `update` or `goto`, a run continues its thread."""
+    """With no input, `resume`, `answers`, `update` or `goto`, a run continues its thread.
+
+    `if_unchanged` is the `stamp` of the state that the run was decided on, and `decider` names who decided.
+    """
 
     resume: Any
     answers: Mapping[str, Any]
     checkpoint: types.Checkpoint | str
+    if_unchanged: str
+    decider: str
     idempotency_key: str
     cancel_on_disconnect: bool
 
@@ -82,6 +89,10 @@ def run_request(graph: str, input: Any, options: RunOptions) -> thread_pb2.RunRe
         interrupt_before=options.get("interrupt_before"),
         interrupt_after=options.get("interrupt_after"),
         own_settings=options.get("own_settings", False),
+        keep_settings=options.get("keep_settings", False),
+        keep_pause=options.get("keep_pause", False),
+        if_unchanged=options.get("if_unchanged"),
+        decider=_wire.decider_named(options.get("decider", "")),
         if_busy=_wire.choice(thread_pb2.BusyStrategy, options.get("if_busy", ""), "if_busy"),
         # With a key, the request can be repeated when its answer is lost.
         idempotency_key=options.get("idempotency_key") or uuid.uuid4().hex,

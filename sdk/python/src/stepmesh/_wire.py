@@ -10,7 +10,7 @@ from google.protobuf.duration_pb2 import Duration
 from stepmesh import types
 from stepmesh._json import decode, encode
 from stepmesh.errors import StepmeshError, from_wire
-from stepmesh.v1 import coordinator_pb2, graph_pb2, inbox_pb2, item_pb2, thread_pb2, tool_pb2
+from stepmesh.v1 import coordinator_pb2, graph_pb2, inbox_pb2, item_pb2, thread_pb2, user_pb2, tool_pb2
 
 # Takes a value, and what to call it in an error.
 Encoder = Callable[[Any, str], bytes]
@@ -108,7 +108,16 @@ def _interrupts(message: Any) -> list[types.Interrupt]:
     return [_interrupt(interrupt) for interrupt in message.interrupts]
 
 
-def _usage(m: thread_pb2.Run | thread_pb2.Thread) -> list[types.ModelUsage]:
+def decider_named(name: str) -> user_pb2.Decider | None:
+    return user_pb2.Decider(name=name) if name else None
+
+
+def _decider(m: thread_pb2.Run | thread_pb2.State | graph_pb2.Question) -> types.Decider | None:
+    who = m.decider
+    return types.Decider(who.name, who.token, who.user, moment(who, "time")) if m.HasField("decider") else None
+
+
+def _usage(m: thread_pb2.Run | thread_pb2.Thread | thread_pb2.TaskState) -> list[types.ModelUsage]:
     return [types.ModelUsage(**{f.name: getattr(one, f.name) for f in fields(types.ModelUsage)}) for one in m.usage]
 
 
@@ -132,6 +141,7 @@ def run(m: thread_pb2.Run) -> types.Run:
         started_at=moment(m, "started_at"),
         deadline=moment(m, "deadline"),
         usage=_usage(m),
+        decider=_decider(m),
     )
 
 
@@ -157,7 +167,7 @@ def event(m: thread_pb2.Event) -> types.Event:
 
 
 def _question(m: graph_pb2.Question) -> types.Question:
-    return types.Question(_interrupt(m.interrupt), bool(m.answer), decode(m.answer), m.lapsed)
+    return types.Question(_interrupt(m.interrupt), bool(m.answer), decode(m.answer), m.lapsed, _decider(m))
 
 
 def _attempt(m: thread_pb2.Attempt) -> types.Attempt:
@@ -177,6 +187,7 @@ def _task(m: thread_pb2.TaskState) -> types.TaskState:
         questions=[_question(question) for question in m.questions],
         attempts=[_attempt(attempt) for attempt in m.attempts],
         calls=[_task(call) for call in m.calls],
+        usage=_usage(m),
     )
 
 
@@ -195,6 +206,8 @@ def state(m: thread_pb2.State) -> types.State:
         version=m.version,
         run_id=m.run_id,
         around=[types.Checkpoint(ref.id, ref.ns) for ref in m.around],
+        stamp=m.stamp,
+        decider=_decider(m),
     )
 
 

@@ -107,6 +107,16 @@ class ModelUsage:
 
 
 @dataclass(frozen=True)
+class Decider:
+    """Who answered, resumed or edited. `name` is the caller's own word, and `token` its token's name."""
+
+    name: str
+    token: str
+    user: str
+    time: datetime | None
+
+
+@dataclass(frozen=True)
 class Run:
     """`not_before` is when its delay ends, and `deadline` when its timeout does."""
 
@@ -128,6 +138,7 @@ class Run:
     started_at: datetime | None = None
     deadline: datetime | None = None
     usage: list[ModelUsage] = field(default_factory=list, kw_only=True)
+    decider: Decider | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -172,6 +183,7 @@ class Question:
     answered: bool
     answer: Any
     lapsed: bool = False
+    decider: Decider | None = None
 
 
 @dataclass(frozen=True)
@@ -200,6 +212,7 @@ class TaskState:
     questions: list[Question] = field(default_factory=list)
     attempts: list[Attempt] = field(default_factory=list)
     calls: "list[TaskState]" = field(default_factory=list)
+    usage: list[ModelUsage] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -219,6 +232,9 @@ class State:
     version: str
     run_id: str
     around: list[Checkpoint] = field(default_factory=list)
+    # For `if_unchanged`. Only the thread's newest state has one.
+    stamp: str = field(default="", compare=False)
+    decider: Decider | None = None
 
 
 @dataclass(frozen=True)

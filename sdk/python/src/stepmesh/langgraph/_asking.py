@@ -32,15 +32,18 @@ class GraphExecution(_execution.Execution):
     namespace, and not by its order in the whole task.
     """
 
-    def __init__(self, job: Job, codec: Codec, saver: MeshSaver, ns: str) -> None:
+    def __init__(self, job: Job, codec: Codec, saver: MeshSaver, ns: str, graph: Any) -> None:
+        """`graph` is the one whose node the task runs."""
         super().__init__(job)
         self._codec = codec
         self._saver = saver
         self._ns = ns
+        self._graph = graph
         self._answers = {answer.interrupt_id: answer for answer in job.task.answers}
-        # These two go by LangGraph's ids of questions.
+        # These three go by LangGraph's ids of questions.
         self._timeouts: dict[str, graph_pb2.QuestionTimeout] = {}
         self._mesh_ids: dict[str, str] = {}
+        self._asking_graphs: dict[str, Any] = {}
         # The superstep of each nested task and its place there, by its namespace.
         self._turns: dict[str, str] = {}
 
@@ -96,6 +99,7 @@ class GraphExecution(_execution.Execution):
             return
         id = interrupt_id_at(ns, position)
         self._mesh_ids[id] = interrupt_id_at(self._steady(ns), position)
+        self._asking_graphs[id] = self._graph if ns == self._ns else self._saver.graph_at(ns.rpartition("|")[0])
         if answer := self._answers.get(self._mesh_ids[id]):
             # A question that has lapsed takes its place too, or the next one would get its id.
             answers.append(self._codec.decode(answer.value))
@@ -113,6 +117,8 @@ class GraphExecution(_execution.Execution):
     def encoded(self, question: Interrupt) -> graph_pb2.Interrupt:
         asked = _questions.encoded(self._codec, question)
         asked.id = self._mesh_ids.get(question.id, question.id)
+        if not asked.answer_schema:
+            asked.answer_schema = _questions.approval_schema(self._asking_graphs.get(question.id), question.value)
         if timeout := self._timeouts.get(question.id):
             asked.timeout.CopyFrom(timeout)
         return asked

@@ -1,9 +1,12 @@
 """LangGraph's interrupts on the wire."""
 
+import contextlib
 from typing import Any
 
+from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.types import Interrupt
 
+from stepmesh import _json
 from stepmesh.langgraph._codec import Codec
 from stepmesh.langgraph._private import response_schema_of
 from stepmesh.v1 import graph_pb2 as pb
@@ -19,6 +22,27 @@ def encoded(codec: Codec, question: Interrupt) -> pb.Interrupt:
         value=codec.encode(question.value, "an interrupt's value"),
         answer_schema=codec.encode({_RESPONSE_SCHEMA: schema}, "a response_schema") if schema else None,
     )
+
+
+def approval_schema(graph: Any, value: Any) -> bytes:
+    """If a question asks to approve calls of a graph's tools, gives a schema that holds their arguments' schemas.
+
+    Any answer fits it, since a tool may coerce its arguments. A form for editing a call is made from it.
+    """
+    requests = value.get("action_requests") if isinstance(value, dict) else None
+    if not isinstance(requests, list):
+        return b""
+    names = [request.get("name") for request in requests if isinstance(request, dict)]
+    schemas = {}
+    for node in getattr(graph, "nodes", {}).values():
+        tools = getattr(node.bound, "tools_by_name", {})
+        for name in (name for name in tools if name in names):
+            # A tool whose arguments have no JSON Schema can still be approved.
+            with contextlib.suppress(Exception):
+                schema = convert_to_openai_tool(tools[name])["function"]["parameters"]
+                _json.encode(schema, "")
+                schemas[f"tool.{name}"] = schema
+    return _json.encode({_RESPONSE_SCHEMA: None, "$defs": schemas}, "") if schemas else b""
 
 
 def schema_in(answer_schema: Any) -> Any:

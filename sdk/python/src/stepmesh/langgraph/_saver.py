@@ -54,6 +54,11 @@ class MeshSaver(BaseCheckpointSaver[int]):
         loops = (walk.loop() for walk in reversed(list(self._walks.values())))
         return task_id in self.calls or any(task_id in getattr(loop, "tasks", ()) for loop in loops)
 
+    def graph_at(self, ns: str) -> Any:
+        """The graph that was last invoked in a namespace of LangGraph's, or None."""
+        walks = self._by_namespace.get(ns)
+        return walks[-1].graph if walks else None
+
     def _found(self, step: Step) -> None:
         self._task_ids |= {id: task.id for id, task in step.plan.items()}
 

@@ -67,7 +67,7 @@ class Walk:
         """`found` is told of each checkpoint that the mesh has."""
         self._job = job
         self._root = root
-        self._graph = graph
+        self.graph = graph
         self._found = found
         self._specs = loop.specs
         self._config = {CONF: {keys.CONFIG_KEY_CHECKPOINT_NS: loop.config[CONF][keys.CONFIG_KEY_CHECKPOINT_NS]}}
@@ -124,7 +124,7 @@ class Walk:
             else:
                 managed[name] = spec
         config: Any = self._config
-        nodes = self._graph.nodes
+        nodes = self.graph.nodes
         return prepare_next_tasks(
             checkpoint, [], nodes, channels, managed, config, number + 1, number + 2, for_execution=False
         )
@@ -136,7 +136,7 @@ class Walk:
             return None
         stored = reply.checkpoint
         if stored.notes:
-            self._form = Opaque(self._root, self._graph)
+            self._form = Opaque(self._root, self.graph)
         checkpoint = self._form.decode(stored)
         texts = {value.channel: value.value for value in stored.values}
         self._keep(checkpoint, stored.step, stored, texts).texts = texts
@@ -194,7 +194,7 @@ class Walk:
             if error.code != "invalid_graph" or isinstance(self._form, Opaque):
                 raise
             # LangGraph allows some things that a spec does not, such as certain names.
-            self._form = Opaque(self._root, self._graph)
+            self._form = Opaque(self._root, self.graph)
             self._put(None, checkpoint, metadata, changed)
             return
         self._has_sent_spec = True

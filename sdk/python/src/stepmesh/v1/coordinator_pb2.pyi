@@ -9,6 +9,7 @@ from stepmesh.v1 import project_pb2 as _project_pb2
 from stepmesh.v1 import schedule_pb2 as _schedule_pb2
 from stepmesh.v1 import thread_pb2 as _thread_pb2
 from stepmesh.v1 import tool_pb2 as _tool_pb2
+from stepmesh.v1 import user_pb2 as _user_pb2
 from stepmesh.v1 import webhook_pb2 as _webhook_pb2
 from stepmesh.v1 import worker_pb2 as _worker_pb2
 from google.protobuf.internal import containers as _containers
@@ -100,20 +101,24 @@ class StartRunResponse(_message.Message):
     def __init__(self, run: _Optional[_Union[_thread_pb2.Run, _Mapping]] = ...) -> None: ...
 
 class GetRunRequest(_message.Message):
-    __slots__ = ("namespace", "thread_id", "run_id")
+    __slots__ = ("namespace", "thread_id", "run_id", "with_input")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
+    WITH_INPUT_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     thread_id: str
     run_id: str
-    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., run_id: _Optional[str] = ...) -> None: ...
+    with_input: bool
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., run_id: _Optional[str] = ..., with_input: bool = ...) -> None: ...
 
 class GetRunResponse(_message.Message):
-    __slots__ = ("run",)
+    __slots__ = ("run", "input")
     RUN_FIELD_NUMBER: _ClassVar[int]
+    INPUT_FIELD_NUMBER: _ClassVar[int]
     run: _thread_pb2.Run
-    def __init__(self, run: _Optional[_Union[_thread_pb2.Run, _Mapping]] = ...) -> None: ...
+    input: bytes
+    def __init__(self, run: _Optional[_Union[_thread_pb2.Run, _Mapping]] = ..., input: _Optional[bytes] = ...) -> None: ...
 
 class ListRunsRequest(_message.Message):
     __slots__ = ("namespace", "thread_id", "limit", "page_token")
@@ -180,20 +185,22 @@ class WatchRunResponse(_message.Message):
     def __init__(self, events: _Optional[_Iterable[_Union[_thread_pb2.Event, _Mapping]]] = ...) -> None: ...
 
 class CancelRunRequest(_message.Message):
-    __slots__ = ("namespace", "thread_id", "run_id", "rollback", "filter", "drain")
+    __slots__ = ("namespace", "thread_id", "run_id", "rollback", "filter", "drain", "only_if_queued")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
     ROLLBACK_FIELD_NUMBER: _ClassVar[int]
     FILTER_FIELD_NUMBER: _ClassVar[int]
     DRAIN_FIELD_NUMBER: _ClassVar[int]
+    ONLY_IF_QUEUED_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     thread_id: str
     run_id: str
     rollback: bool
     filter: bytes
     drain: str
-    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., run_id: _Optional[str] = ..., rollback: bool = ..., filter: _Optional[bytes] = ..., drain: _Optional[str] = ...) -> None: ...
+    only_if_queued: bool
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., run_id: _Optional[str] = ..., rollback: bool = ..., filter: _Optional[bytes] = ..., drain: _Optional[str] = ..., only_if_queued: bool = ...) -> None: ...
 
 class CancelRunResponse(_message.Message):
     __slots__ = ("run",)
@@ -218,16 +225,18 @@ class DeleteRunResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class GetStateRequest(_message.Message):
-    __slots__ = ("namespace", "thread_id", "checkpoint", "subgraphs")
+    __slots__ = ("namespace", "thread_id", "checkpoint", "subgraphs", "with_arg_of")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     CHECKPOINT_FIELD_NUMBER: _ClassVar[int]
     SUBGRAPHS_FIELD_NUMBER: _ClassVar[int]
+    WITH_ARG_OF_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     thread_id: str
     checkpoint: _thread_pb2.CheckpointRef
     subgraphs: bool
-    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., checkpoint: _Optional[_Union[_thread_pb2.CheckpointRef, _Mapping]] = ..., subgraphs: bool = ...) -> None: ...
+    with_arg_of: str
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., checkpoint: _Optional[_Union[_thread_pb2.CheckpointRef, _Mapping]] = ..., subgraphs: bool = ..., with_arg_of: _Optional[str] = ...) -> None: ...
 
 class GetStateResponse(_message.Message):
     __slots__ = ("state",)
@@ -236,7 +245,7 @@ class GetStateResponse(_message.Message):
     def __init__(self, state: _Optional[_Union[_thread_pb2.State, _Mapping]] = ...) -> None: ...
 
 class UpdateStateRequest(_message.Message):
-    __slots__ = ("namespace", "thread_id", "graph", "values", "as_node", "checkpoint", "idempotency_key", "filter", "built_from", "goto", "sends", "beside", "version")
+    __slots__ = ("namespace", "thread_id", "graph", "values", "as_node", "checkpoint", "idempotency_key", "filter", "built_from", "goto", "sends", "beside", "version", "if_unchanged", "decider")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     GRAPH_FIELD_NUMBER: _ClassVar[int]
@@ -250,6 +259,8 @@ class UpdateStateRequest(_message.Message):
     SENDS_FIELD_NUMBER: _ClassVar[int]
     BESIDE_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
+    IF_UNCHANGED_FIELD_NUMBER: _ClassVar[int]
+    DECIDER_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     thread_id: str
     graph: str
@@ -263,7 +274,9 @@ class UpdateStateRequest(_message.Message):
     sends: _containers.RepeatedCompositeFieldContainer[_graph_pb2.Send]
     beside: _containers.RepeatedCompositeFieldContainer[NodeUpdate]
     version: str
-    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., graph: _Optional[str] = ..., values: _Optional[bytes] = ..., as_node: _Optional[str] = ..., checkpoint: _Optional[_Union[_thread_pb2.CheckpointRef, _Mapping]] = ..., idempotency_key: _Optional[str] = ..., filter: _Optional[bytes] = ..., built_from: _Optional[_Union[_worker_pb2.BuildSettings, _Mapping]] = ..., goto: _Optional[_Iterable[str]] = ..., sends: _Optional[_Iterable[_Union[_graph_pb2.Send, _Mapping]]] = ..., beside: _Optional[_Iterable[_Union[NodeUpdate, _Mapping]]] = ..., version: _Optional[str] = ...) -> None: ...
+    if_unchanged: str
+    decider: _user_pb2.Decider
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., graph: _Optional[str] = ..., values: _Optional[bytes] = ..., as_node: _Optional[str] = ..., checkpoint: _Optional[_Union[_thread_pb2.CheckpointRef, _Mapping]] = ..., idempotency_key: _Optional[str] = ..., filter: _Optional[bytes] = ..., built_from: _Optional[_Union[_worker_pb2.BuildSettings, _Mapping]] = ..., goto: _Optional[_Iterable[str]] = ..., sends: _Optional[_Iterable[_Union[_graph_pb2.Send, _Mapping]]] = ..., beside: _Optional[_Iterable[_Union[NodeUpdate, _Mapping]]] = ..., version: _Optional[str] = ..., if_unchanged: _Optional[str] = ..., decider: _Optional[_Union[_user_pb2.Decider, _Mapping]] = ...) -> None: ...
 
 class NodeUpdate(_message.Message):
     __slots__ = ("as_node", "values", "goto", "sends")
@@ -284,20 +297,22 @@ class UpdateStateResponse(_message.Message):
     def __init__(self, checkpoint: _Optional[_Union[_thread_pb2.CheckpointRef, _Mapping]] = ...) -> None: ...
 
 class ListHistoryRequest(_message.Message):
-    __slots__ = ("namespace", "thread_id", "checkpoint_ns", "limit", "page_token", "without_values")
+    __slots__ = ("namespace", "thread_id", "checkpoint_ns", "limit", "page_token", "without_values", "with_brief_args")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     CHECKPOINT_NS_FIELD_NUMBER: _ClassVar[int]
     LIMIT_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
     WITHOUT_VALUES_FIELD_NUMBER: _ClassVar[int]
+    WITH_BRIEF_ARGS_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     thread_id: str
     checkpoint_ns: str
     limit: int
     page_token: str
     without_values: bool
-    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., checkpoint_ns: _Optional[str] = ..., limit: _Optional[int] = ..., page_token: _Optional[str] = ..., without_values: bool = ...) -> None: ...
+    with_brief_args: bool
+    def __init__(self, namespace: _Optional[str] = ..., thread_id: _Optional[str] = ..., checkpoint_ns: _Optional[str] = ..., limit: _Optional[int] = ..., page_token: _Optional[str] = ..., without_values: bool = ..., with_brief_args: bool = ...) -> None: ...
 
 class ListHistoryResponse(_message.Message):
     __slots__ = ("states", "next_page_token")
@@ -350,7 +365,7 @@ class GetThreadResponse(_message.Message):
     def __init__(self, thread: _Optional[_Union[_thread_pb2.Thread, _Mapping]] = ..., storage: _Optional[_Union[_thread_pb2.ThreadStorage, _Mapping]] = ...) -> None: ...
 
 class SearchThreadsRequest(_message.Message):
-    __slots__ = ("namespace", "status", "graph", "version", "metadata", "limit", "page_token", "id_contains", "order", "oldest_first", "offset", "unseen_runs")
+    __slots__ = ("namespace", "status", "graph", "version", "metadata", "limit", "page_token", "id_contains", "order", "oldest_first", "offset", "unseen_runs", "text", "stranded", "cancelled")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
     GRAPH_FIELD_NUMBER: _ClassVar[int]
@@ -363,6 +378,9 @@ class SearchThreadsRequest(_message.Message):
     OLDEST_FIRST_FIELD_NUMBER: _ClassVar[int]
     OFFSET_FIELD_NUMBER: _ClassVar[int]
     UNSEEN_RUNS_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    STRANDED_FIELD_NUMBER: _ClassVar[int]
+    CANCELLED_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     status: _thread_pb2.ThreadStatus
     graph: str
@@ -375,15 +393,27 @@ class SearchThreadsRequest(_message.Message):
     oldest_first: bool
     offset: int
     unseen_runs: bool
-    def __init__(self, namespace: _Optional[str] = ..., status: _Optional[_Union[_thread_pb2.ThreadStatus, str]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., metadata: _Optional[bytes] = ..., limit: _Optional[int] = ..., page_token: _Optional[str] = ..., id_contains: _Optional[str] = ..., order: _Optional[_Union[ThreadOrder, str]] = ..., oldest_first: bool = ..., offset: _Optional[int] = ..., unseen_runs: bool = ...) -> None: ...
+    text: str
+    stranded: bool
+    cancelled: bool
+    def __init__(self, namespace: _Optional[str] = ..., status: _Optional[_Union[_thread_pb2.ThreadStatus, str]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., metadata: _Optional[bytes] = ..., limit: _Optional[int] = ..., page_token: _Optional[str] = ..., id_contains: _Optional[str] = ..., order: _Optional[_Union[ThreadOrder, str]] = ..., oldest_first: bool = ..., offset: _Optional[int] = ..., unseen_runs: bool = ..., text: _Optional[str] = ..., stranded: bool = ..., cancelled: bool = ...) -> None: ...
 
 class SearchThreadsResponse(_message.Message):
-    __slots__ = ("threads", "next_page_token")
+    __slots__ = ("threads", "next_page_token", "matched_runs")
+    class MatchedRunsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     THREADS_FIELD_NUMBER: _ClassVar[int]
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    MATCHED_RUNS_FIELD_NUMBER: _ClassVar[int]
     threads: _containers.RepeatedCompositeFieldContainer[_thread_pb2.Thread]
     next_page_token: str
-    def __init__(self, threads: _Optional[_Iterable[_Union[_thread_pb2.Thread, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+    matched_runs: _containers.ScalarMap[str, str]
+    def __init__(self, threads: _Optional[_Iterable[_Union[_thread_pb2.Thread, _Mapping]]] = ..., next_page_token: _Optional[str] = ..., matched_runs: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class CountThreadsRequest(_message.Message):
     __slots__ = ("namespace", "status", "graph", "version", "metadata")
@@ -899,10 +929,12 @@ class ResetProjectResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class DiagnoseRequest(_message.Message):
-    __slots__ = ("namespace",)
+    __slots__ = ("namespace", "with_threads")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    WITH_THREADS_FIELD_NUMBER: _ClassVar[int]
     namespace: str
-    def __init__(self, namespace: _Optional[str] = ...) -> None: ...
+    with_threads: bool
+    def __init__(self, namespace: _Optional[str] = ..., with_threads: bool = ...) -> None: ...
 
 class DiagnoseResponse(_message.Message):
     __slots__ = ("checks", "pools")

@@ -37,6 +37,7 @@ class ErrorCode(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     ERROR_CODE_EMBEDDING_FAILED: _ClassVar[ErrorCode]
     ERROR_CODE_DEADLINE_PASSED: _ClassVar[ErrorCode]
     ERROR_CODE_TOKEN_BUDGET_SPENT: _ClassVar[ErrorCode]
+    ERROR_CODE_STALE: _ClassVar[ErrorCode]
 ERROR_CODE_UNSPECIFIED: ErrorCode
 ERROR_CODE_INVALID_ARGUMENT: ErrorCode
 ERROR_CODE_NOT_FOUND: ErrorCode
@@ -67,6 +68,7 @@ ERROR_CODE_PERMISSION_DENIED: ErrorCode
 ERROR_CODE_EMBEDDING_FAILED: ErrorCode
 ERROR_CODE_DEADLINE_PASSED: ErrorCode
 ERROR_CODE_TOKEN_BUDGET_SPENT: ErrorCode
+ERROR_CODE_STALE: ErrorCode
 
 class Error(_message.Message):
     __slots__ = ("code", "message", "node", "channel", "type", "trace", "permanent", "public_message")

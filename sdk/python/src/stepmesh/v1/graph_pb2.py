@@ -25,9 +25,10 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 from stepmesh.v1 import error_pb2 as stepmesh_dot_v1_dot_error__pb2
+from stepmesh.v1 import user_pb2 as stepmesh_dot_v1_dot_user__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17stepmesh/v1/graph.proto\x12\x0bstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\"\xeb\x03\n\tGraphSpec\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\t\x12*\n\x08\x63hannels\x18\x03 \x03(\x0b\x32\x18.stepmesh.v1.ChannelSpec\x12$\n\x05nodes\x18\x04 \x03(\x0b\x32\x15.stepmesh.v1.NodeSpec\x12$\n\x05joins\x18\x05 \x03(\x0b\x32\x15.stepmesh.v1.JoinSpec\x12%\n\x05input\x18\x06 \x01(\x0b\x32\x16.stepmesh.v1.Selection\x12&\n\x06output\x18\x07 \x01(\x0b\x32\x16.stepmesh.v1.Selection\x12\x18\n\x10interrupt_before\x18\x08 \x03(\t\x12\x17\n\x0finterrupt_after\x18\t \x03(\t\x12\x17\n\x0frecursion_limit\x18\n \x01(\r\x12\x0c\n\x04pool\x18\x0b \x01(\t\x12\x16\n\x0e\x63ontext_schema\x18\x0c \x01(\x0c\x12\x15\n\rtagged_values\x18\r \x01(\x08\x12\x0f\n\x07\x66\x61\x63tory\x18\x0e \x01(\x08\x12\x0f\n\x07invoked\x18\x0f \x01(\x08\x12\r\n\x05\x62uild\x18\x10 \x01(\t\x12\x11\n\tmade_with\x18\x11 \x01(\t\x12*\n\nmigrations\x18\x12 \x03(\x0b\x32\x16.stepmesh.v1.Migration\"\xbd\x01\n\tMigration\x12\x0c\n\x04name\x18\x01 \x01(\t\x12?\n\rrenamed_nodes\x18\x02 \x03(\x0b\x32(.stepmesh.v1.Migration.RenamedNodesEntry\x12\x14\n\x0conly_renames\x18\x03 \x01(\x08\x12\x16\n\x0ehosted_by_name\x18\x04 \x01(\x08\x1a\x33\n\x11RenamedNodesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"+\n\tSelection\x12\x10\n\x08\x63hannels\x18\x01 \x03(\t\x12\x0c\n\x04\x62\x61re\x18\x02 \x01(\x08\"\xc9\x01\n\x0b\x43hannelSpec\x12\x0c\n\x04name\x18\x01 \x01(\t\x12%\n\x07reducer\x18\x02 \x01(\x0e\x32\x14.stepmesh.v1.Reducer\x12\x0f\n\x07initial\x18\x03 \x01(\x0c\x12\'\n\x08lifetime\x18\x04 \x01(\x0e\x32\x15.stepmesh.v1.Lifetime\x12\x0e\n\x06schema\x18\x05 \x01(\x0c\x12\x0e\n\x06hidden\x18\x06 \x01(\x08\x12\x15\n\reager_removal\x18\x07 \x01(\x08\x12\x14\n\x0cvalue_schema\x18\x08 \x01(\x0c\"\xe9\x03\n\x08NodeSpec\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x65\x64ges\x18\x02 \x03(\t\x12\x0e\n\x06routed\x18\x03 \x01(\x08\x12.\n\x0c\x64\x65stinations\x18\x04 \x03(\x0b\x32\x18.stepmesh.v1.Destination\x12\r\n\x05\x64\x65\x66\x65r\x18\x05 \x01(\x08\x12\x0c\n\x04pool\x18\x06 \x01(\t\x12\'\n\x05retry\x18\x07 \x03(\x0b\x32\x18.stepmesh.v1.RetryPolicy\x12\'\n\x08timeouts\x18\x08 \x01(\x0b\x32\x15.stepmesh.v1.Timeouts\x12\x15\n\rerror_handler\x18\t \x01(\t\x12(\n\x08subgraph\x18\n \x01(\x0b\x32\x16.stepmesh.v1.GraphSpec\x12\x10\n\x08\x63\x61llable\x18\x0b \x01(\x08\x12\x16\n\x0ehosted_by_name\x18\x0c \x01(\x08\x12\x0e\n\x06hidden\x18\r \x01(\x08\x12\x10\n\x08metadata\x18\x0e \x01(\x0c\x12\x12\n\nopen_ended\x18\x0f \x01(\x08\x12\"\n\x06routes\x18\x10 \x03(\x0b\x32\x12.stepmesh.v1.Route\x12#\n\x04tool\x18\x11 \x01(\x0b\x32\x15.stepmesh.v1.ToolStep\x12\x13\n\x0bkeep_writes\x18\x12 \x01(\x08\x12\x12\n\nasks_about\x18\x13 \x03(\t\"D\n\x05Route\x12\x12\n\nexpression\x18\x01 \x01(\t\x12\'\n\x05paths\x18\x02 \x03(\x0b\x32\x18.stepmesh.v1.Destination\";\n\x08ToolStep\x12\x0c\n\x04tool\x18\x01 \x01(\t\x12\x11\n\targuments\x18\x02 \x01(\t\x12\x0e\n\x06result\x18\x03 \x01(\t\"*\n\x0b\x44\x65stination\x12\x0c\n\x04node\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\"+\n\x08JoinSpec\x12\x0f\n\x07sources\x18\x01 \x03(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\"\xb1\x01\n\x0bRetryPolicy\x12\x14\n\x0cmax_attempts\x18\x01 \x01(\r\x12\x33\n\x10initial_interval\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x16\n\x0e\x62\x61\x63koff_factor\x18\x03 \x01(\x01\x12/\n\x0cmax_interval\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0e\n\x06jitter\x18\x05 \x01(\x08\"[\n\x08Timeouts\x12&\n\x03run\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\'\n\x04idle\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\"K\n\x05Write\x12\x0f\n\x07\x63hannel\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c\x12\"\n\x06pieces\x18\x03 \x03(\x0b\x32\x12.stepmesh.v1.Piece\"E\n\x04Send\x12\x0c\n\x04node\x18\x01 \x01(\t\x12\x0b\n\x03\x61rg\x18\x02 \x01(\x0c\x12\"\n\x06pieces\x18\x03 \x03(\x0b\x32\x12.stepmesh.v1.Piece\"X\n\x05Piece\x12\x0f\n\x07\x63hannel\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\r\x12\x0e\n\x06offset\x18\x03 \x01(\x04\x12\x0e\n\x06length\x18\x04 \x01(\x04\x12\x0e\n\x06insert\x18\x05 \x01(\x0c\"\\\n\x06Update\x12\"\n\x06writes\x18\x01 \x03(\x0b\x32\x12.stepmesh.v1.Write\x12\x0c\n\x04goto\x18\x02 \x03(\t\x12 \n\x05sends\x18\x03 \x03(\x0b\x32\x11.stepmesh.v1.Send\"\xde\x01\n\tInterrupt\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c\x12\x0f\n\x07task_id\x18\x03 \x01(\t\x12\x0c\n\x04node\x18\x04 \x01(\t\x12\x15\n\ranswer_schema\x18\x05 \x01(\x0c\x12#\n\x07refusal\x18\x06 \x01(\x0b\x32\x12.stepmesh.v1.Error\x12-\n\x07timeout\x18\x07 \x01(\x0b\x32\x1c.stepmesh.v1.QuestionTimeout\x12,\n\x08\x64\x65\x61\x64line\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"S\n\x0fQuestionTimeout\x12(\n\x05\x61\x66ter\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x16\n\x0e\x64\x65\x66\x61ult_answer\x18\x02 \x01(\x0c\"e\n\x08Question\x12)\n\tinterrupt\x18\x01 \x01(\x0b\x32\x16.stepmesh.v1.Interrupt\x12\x0e\n\x06\x61nswer\x18\x02 \x01(\x0c\x12\x0e\n\x06latest\x18\x03 \x01(\x08\x12\x0e\n\x06lapsed\x18\x04 \x01(\x08\"=\n\x06\x41nswer\x12\x14\n\x0cinterrupt_id\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c\x12\x0e\n\x06lapsed\x18\x03 \x01(\x08*\xac\x01\n\x07Reducer\x12\x17\n\x13REDUCER_UNSPECIFIED\x10\x00\x12\x15\n\x11REDUCER_OVERWRITE\x10\x01\x12\x12\n\x0eREDUCER_APPEND\x10\x02\x12\x0f\n\x0bREDUCER_SUM\x10\x03\x12\x0f\n\x0bREDUCER_MAX\x10\x04\x12\x11\n\rREDUCER_MERGE\x10\x05\x12\x14\n\x10REDUCER_MESSAGES\x10\x06\x12\x12\n\x0eREDUCER_WORKER\x10\x07*I\n\x08Lifetime\x12\x18\n\x14LIFETIME_UNSPECIFIED\x10\x00\x12\x11\n\rLIFETIME_STEP\x10\x01\x12\x10\n\x0cLIFETIME_RUN\x10\x02*\xef\x01\n\nStreamMode\x12\x1b\n\x17STREAM_MODE_UNSPECIFIED\x10\x00\x12\x16\n\x12STREAM_MODE_VALUES\x10\x01\x12\x17\n\x13STREAM_MODE_UPDATES\x10\x02\x12\x18\n\x14STREAM_MODE_MESSAGES\x10\x03\x12\x16\n\x12STREAM_MODE_CUSTOM\x10\x04\x12\x15\n\x11STREAM_MODE_TASKS\x10\x05\x12\x1b\n\x17STREAM_MODE_CHECKPOINTS\x10\x06\x12\x15\n\x11STREAM_MODE_DEBUG\x10\x07\x12\x16\n\x12STREAM_MODE_EVENTS\x10\x08\x42=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17stepmesh/v1/graph.proto\x12\x0bstepmesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stepmesh/v1/error.proto\x1a\x16stepmesh/v1/user.proto\"\xeb\x03\n\tGraphSpec\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\t\x12*\n\x08\x63hannels\x18\x03 \x03(\x0b\x32\x18.stepmesh.v1.ChannelSpec\x12$\n\x05nodes\x18\x04 \x03(\x0b\x32\x15.stepmesh.v1.NodeSpec\x12$\n\x05joins\x18\x05 \x03(\x0b\x32\x15.stepmesh.v1.JoinSpec\x12%\n\x05input\x18\x06 \x01(\x0b\x32\x16.stepmesh.v1.Selection\x12&\n\x06output\x18\x07 \x01(\x0b\x32\x16.stepmesh.v1.Selection\x12\x18\n\x10interrupt_before\x18\x08 \x03(\t\x12\x17\n\x0finterrupt_after\x18\t \x03(\t\x12\x17\n\x0frecursion_limit\x18\n \x01(\r\x12\x0c\n\x04pool\x18\x0b \x01(\t\x12\x16\n\x0e\x63ontext_schema\x18\x0c \x01(\x0c\x12\x15\n\rtagged_values\x18\r \x01(\x08\x12\x0f\n\x07\x66\x61\x63tory\x18\x0e \x01(\x08\x12\x0f\n\x07invoked\x18\x0f \x01(\x08\x12\r\n\x05\x62uild\x18\x10 \x01(\t\x12\x11\n\tmade_with\x18\x11 \x01(\t\x12*\n\nmigrations\x18\x12 \x03(\x0b\x32\x16.stepmesh.v1.Migration\"\xbd\x01\n\tMigration\x12\x0c\n\x04name\x18\x01 \x01(\t\x12?\n\rrenamed_nodes\x18\x02 \x03(\x0b\x32(.stepmesh.v1.Migration.RenamedNodesEntry\x12\x14\n\x0conly_renames\x18\x03 \x01(\x08\x12\x16\n\x0ehosted_by_name\x18\x04 \x01(\x08\x1a\x33\n\x11RenamedNodesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"+\n\tSelection\x12\x10\n\x08\x63hannels\x18\x01 \x03(\t\x12\x0c\n\x04\x62\x61re\x18\x02 \x01(\x08\"\xc9\x01\n\x0b\x43hannelSpec\x12\x0c\n\x04name\x18\x01 \x01(\t\x12%\n\x07reducer\x18\x02 \x01(\x0e\x32\x14.stepmesh.v1.Reducer\x12\x0f\n\x07initial\x18\x03 \x01(\x0c\x12\'\n\x08lifetime\x18\x04 \x01(\x0e\x32\x15.stepmesh.v1.Lifetime\x12\x0e\n\x06schema\x18\x05 \x01(\x0c\x12\x0e\n\x06hidden\x18\x06 \x01(\x08\x12\x15\n\reager_removal\x18\x07 \x01(\x08\x12\x14\n\x0cvalue_schema\x18\x08 \x01(\x0c\"\xe9\x03\n\x08NodeSpec\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x65\x64ges\x18\x02 \x03(\t\x12\x0e\n\x06routed\x18\x03 \x01(\x08\x12.\n\x0c\x64\x65stinations\x18\x04 \x03(\x0b\x32\x18.stepmesh.v1.Destination\x12\r\n\x05\x64\x65\x66\x65r\x18\x05 \x01(\x08\x12\x0c\n\x04pool\x18\x06 \x01(\t\x12\'\n\x05retry\x18\x07 \x03(\x0b\x32\x18.stepmesh.v1.RetryPolicy\x12\'\n\x08timeouts\x18\x08 \x01(\x0b\x32\x15.stepmesh.v1.Timeouts\x12\x15\n\rerror_handler\x18\t \x01(\t\x12(\n\x08subgraph\x18\n \x01(\x0b\x32\x16.stepmesh.v1.GraphSpec\x12\x10\n\x08\x63\x61llable\x18\x0b \x01(\x08\x12\x16\n\x0ehosted_by_name\x18\x0c \x01(\x08\x12\x0e\n\x06hidden\x18\r \x01(\x08\x12\x10\n\x08metadata\x18\x0e \x01(\x0c\x12\x12\n\nopen_ended\x18\x0f \x01(\x08\x12\"\n\x06routes\x18\x10 \x03(\x0b\x32\x12.stepmesh.v1.Route\x12#\n\x04tool\x18\x11 \x01(\x0b\x32\x15.stepmesh.v1.ToolStep\x12\x13\n\x0bkeep_writes\x18\x12 \x01(\x08\x12\x12\n\nasks_about\x18\x13 \x03(\t\"D\n\x05Route\x12\x12\n\nexpression\x18\x01 \x01(\t\x12\'\n\x05paths\x18\x02 \x03(\x0b\x32\x18.stepmesh.v1.Destination\";\n\x08ToolStep\x12\x0c\n\x04tool\x18\x01 \x01(\t\x12\x11\n\targuments\x18\x02 \x01(\t\x12\x0e\n\x06result\x18\x03 \x01(\t\"*\n\x0b\x44\x65stination\x12\x0c\n\x04node\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\"+\n\x08JoinSpec\x12\x0f\n\x07sources\x18\x01 \x03(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\"\xb1\x01\n\x0bRetryPolicy\x12\x14\n\x0cmax_attempts\x18\x01 \x01(\r\x12\x33\n\x10initial_interval\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x16\n\x0e\x62\x61\x63koff_factor\x18\x03 \x01(\x01\x12/\n\x0cmax_interval\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0e\n\x06jitter\x18\x05 \x01(\x08\"[\n\x08Timeouts\x12&\n\x03run\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\'\n\x04idle\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\"K\n\x05Write\x12\x0f\n\x07\x63hannel\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c\x12\"\n\x06pieces\x18\x03 \x03(\x0b\x32\x12.stepmesh.v1.Piece\"E\n\x04Send\x12\x0c\n\x04node\x18\x01 \x01(\t\x12\x0b\n\x03\x61rg\x18\x02 \x01(\x0c\x12\"\n\x06pieces\x18\x03 \x03(\x0b\x32\x12.stepmesh.v1.Piece\"X\n\x05Piece\x12\x0f\n\x07\x63hannel\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\r\x12\x0e\n\x06offset\x18\x03 \x01(\x04\x12\x0e\n\x06length\x18\x04 \x01(\x04\x12\x0e\n\x06insert\x18\x05 \x01(\x0c\"\\\n\x06Update\x12\"\n\x06writes\x18\x01 \x03(\x0b\x32\x12.stepmesh.v1.Write\x12\x0c\n\x04goto\x18\x02 \x03(\t\x12 \n\x05sends\x18\x03 \x03(\x0b\x32\x11.stepmesh.v1.Send\"\xde\x01\n\tInterrupt\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c\x12\x0f\n\x07task_id\x18\x03 \x01(\t\x12\x0c\n\x04node\x18\x04 \x01(\t\x12\x15\n\ranswer_schema\x18\x05 \x01(\x0c\x12#\n\x07refusal\x18\x06 \x01(\x0b\x32\x12.stepmesh.v1.Error\x12-\n\x07timeout\x18\x07 \x01(\x0b\x32\x1c.stepmesh.v1.QuestionTimeout\x12,\n\x08\x64\x65\x61\x64line\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"S\n\x0fQuestionTimeout\x12(\n\x05\x61\x66ter\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x16\n\x0e\x64\x65\x66\x61ult_answer\x18\x02 \x01(\x0c\"\x8c\x01\n\x08Question\x12)\n\tinterrupt\x18\x01 \x01(\x0b\x32\x16.stepmesh.v1.Interrupt\x12\x0e\n\x06\x61nswer\x18\x02 \x01(\x0c\x12\x0e\n\x06latest\x18\x03 \x01(\x08\x12\x0e\n\x06lapsed\x18\x04 \x01(\x08\x12%\n\x07\x64\x65\x63ider\x18P \x01(\x0b\x32\x14.stepmesh.v1.Decider\"=\n\x06\x41nswer\x12\x14\n\x0cinterrupt_id\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c\x12\x0e\n\x06lapsed\x18\x03 \x01(\x08*\xac\x01\n\x07Reducer\x12\x17\n\x13REDUCER_UNSPECIFIED\x10\x00\x12\x15\n\x11REDUCER_OVERWRITE\x10\x01\x12\x12\n\x0eREDUCER_APPEND\x10\x02\x12\x0f\n\x0bREDUCER_SUM\x10\x03\x12\x0f\n\x0bREDUCER_MAX\x10\x04\x12\x11\n\rREDUCER_MERGE\x10\x05\x12\x14\n\x10REDUCER_MESSAGES\x10\x06\x12\x12\n\x0eREDUCER_WORKER\x10\x07*I\n\x08Lifetime\x12\x18\n\x14LIFETIME_UNSPECIFIED\x10\x00\x12\x11\n\rLIFETIME_STEP\x10\x01\x12\x10\n\x0cLIFETIME_RUN\x10\x02*\xef\x01\n\nStreamMode\x12\x1b\n\x17STREAM_MODE_UNSPECIFIED\x10\x00\x12\x16\n\x12STREAM_MODE_VALUES\x10\x01\x12\x17\n\x13STREAM_MODE_UPDATES\x10\x02\x12\x18\n\x14STREAM_MODE_MESSAGES\x10\x03\x12\x16\n\x12STREAM_MODE_CUSTOM\x10\x04\x12\x15\n\x11STREAM_MODE_TASKS\x10\x05\x12\x1b\n\x17STREAM_MODE_CHECKPOINTS\x10\x06\x12\x15\n\x11STREAM_MODE_DEBUG\x10\x07\x12\x16\n\x12STREAM_MODE_EVENTS\x10\x08\x42=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,50 +38,50 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._serialized_options = b'P\001Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1'
   _globals['_MIGRATION_RENAMEDNODESENTRY']._loaded_options = None
   _globals['_MIGRATION_RENAMEDNODESENTRY']._serialized_options = b'8\001'
-  _globals['_REDUCER']._serialized_start=2859
-  _globals['_REDUCER']._serialized_end=3031
-  _globals['_LIFETIME']._serialized_start=3033
-  _globals['_LIFETIME']._serialized_end=3106
-  _globals['_STREAMMODE']._serialized_start=3109
-  _globals['_STREAMMODE']._serialized_end=3348
-  _globals['_GRAPHSPEC']._serialized_start=131
-  _globals['_GRAPHSPEC']._serialized_end=622
-  _globals['_MIGRATION']._serialized_start=625
-  _globals['_MIGRATION']._serialized_end=814
-  _globals['_MIGRATION_RENAMEDNODESENTRY']._serialized_start=763
-  _globals['_MIGRATION_RENAMEDNODESENTRY']._serialized_end=814
-  _globals['_SELECTION']._serialized_start=816
-  _globals['_SELECTION']._serialized_end=859
-  _globals['_CHANNELSPEC']._serialized_start=862
-  _globals['_CHANNELSPEC']._serialized_end=1063
-  _globals['_NODESPEC']._serialized_start=1066
-  _globals['_NODESPEC']._serialized_end=1555
-  _globals['_ROUTE']._serialized_start=1557
-  _globals['_ROUTE']._serialized_end=1625
-  _globals['_TOOLSTEP']._serialized_start=1627
-  _globals['_TOOLSTEP']._serialized_end=1686
-  _globals['_DESTINATION']._serialized_start=1688
-  _globals['_DESTINATION']._serialized_end=1730
-  _globals['_JOINSPEC']._serialized_start=1732
-  _globals['_JOINSPEC']._serialized_end=1775
-  _globals['_RETRYPOLICY']._serialized_start=1778
-  _globals['_RETRYPOLICY']._serialized_end=1955
-  _globals['_TIMEOUTS']._serialized_start=1957
-  _globals['_TIMEOUTS']._serialized_end=2048
-  _globals['_WRITE']._serialized_start=2050
-  _globals['_WRITE']._serialized_end=2125
-  _globals['_SEND']._serialized_start=2127
-  _globals['_SEND']._serialized_end=2196
-  _globals['_PIECE']._serialized_start=2198
-  _globals['_PIECE']._serialized_end=2286
-  _globals['_UPDATE']._serialized_start=2288
-  _globals['_UPDATE']._serialized_end=2380
-  _globals['_INTERRUPT']._serialized_start=2383
-  _globals['_INTERRUPT']._serialized_end=2605
-  _globals['_QUESTIONTIMEOUT']._serialized_start=2607
-  _globals['_QUESTIONTIMEOUT']._serialized_end=2690
-  _globals['_QUESTION']._serialized_start=2692
-  _globals['_QUESTION']._serialized_end=2793
-  _globals['_ANSWER']._serialized_start=2795
-  _globals['_ANSWER']._serialized_end=2856
+  _globals['_REDUCER']._serialized_start=2923
+  _globals['_REDUCER']._serialized_end=3095
+  _globals['_LIFETIME']._serialized_start=3097
+  _globals['_LIFETIME']._serialized_end=3170
+  _globals['_STREAMMODE']._serialized_start=3173
+  _globals['_STREAMMODE']._serialized_end=3412
+  _globals['_GRAPHSPEC']._serialized_start=155
+  _globals['_GRAPHSPEC']._serialized_end=646
+  _globals['_MIGRATION']._serialized_start=649
+  _globals['_MIGRATION']._serialized_end=838
+  _globals['_MIGRATION_RENAMEDNODESENTRY']._serialized_start=787
+  _globals['_MIGRATION_RENAMEDNODESENTRY']._serialized_end=838
+  _globals['_SELECTION']._serialized_start=840
+  _globals['_SELECTION']._serialized_end=883
+  _globals['_CHANNELSPEC']._serialized_start=886
+  _globals['_CHANNELSPEC']._serialized_end=1087
+  _globals['_NODESPEC']._serialized_start=1090
+  _globals['_NODESPEC']._serialized_end=1579
+  _globals['_ROUTE']._serialized_start=1581
+  _globals['_ROUTE']._serialized_end=1649
+  _globals['_TOOLSTEP']._serialized_start=1651
+  _globals['_TOOLSTEP']._serialized_end=1710
+  _globals['_DESTINATION']._serialized_start=1712
+  _globals['_DESTINATION']._serialized_end=1754
+  _globals['_JOINSPEC']._serialized_start=1756
+  _globals['_JOINSPEC']._serialized_end=1799
+  _globals['_RETRYPOLICY']._serialized_start=1802
+  _globals['_RETRYPOLICY']._serialized_end=1979
+  _globals['_TIMEOUTS']._serialized_start=1981
+  _globals['_TIMEOUTS']._serialized_end=2072
+  _globals['_WRITE']._serialized_start=2074
+  _globals['_WRITE']._serialized_end=2149
+  _globals['_SEND']._serialized_start=2151
+  _globals['_SEND']._serialized_end=2220
+  _globals['_PIECE']._serialized_start=2222
+  _globals['_PIECE']._serialized_end=2310
+  _globals['_UPDATE']._serialized_start=2312
+  _globals['_UPDATE']._serialized_end=2404
+  _globals['_INTERRUPT']._serialized_start=2407
+  _globals['_INTERRUPT']._serialized_end=2629
+  _globals['_QUESTIONTIMEOUT']._serialized_start=2631
+  _globals['_QUESTIONTIMEOUT']._serialized_end=2714
+  _globals['_QUESTION']._serialized_start=2717
+  _globals['_QUESTION']._serialized_end=2857
+  _globals['_ANSWER']._serialized_start=2859
+  _globals['_ANSWER']._serialized_end=2920
 # @@protoc_insertion_point(module_scope)

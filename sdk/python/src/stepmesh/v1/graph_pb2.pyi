@@ -1,6 +1,7 @@
 from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from stepmesh.v1 import error_pb2 as _error_pb2
+from stepmesh.v1 import user_pb2 as _user_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
@@ -316,16 +317,18 @@ class QuestionTimeout(_message.Message):
     def __init__(self, after: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., default_answer: _Optional[bytes] = ...) -> None: ...
 
 class Question(_message.Message):
-    __slots__ = ("interrupt", "answer", "latest", "lapsed")
+    __slots__ = ("interrupt", "answer", "latest", "lapsed", "decider")
     INTERRUPT_FIELD_NUMBER: _ClassVar[int]
     ANSWER_FIELD_NUMBER: _ClassVar[int]
     LATEST_FIELD_NUMBER: _ClassVar[int]
     LAPSED_FIELD_NUMBER: _ClassVar[int]
+    DECIDER_FIELD_NUMBER: _ClassVar[int]
     interrupt: Interrupt
     answer: bytes
     latest: bool
     lapsed: bool
-    def __init__(self, interrupt: _Optional[_Union[Interrupt, _Mapping]] = ..., answer: _Optional[bytes] = ..., latest: bool = ..., lapsed: bool = ...) -> None: ...
+    decider: _user_pb2.Decider
+    def __init__(self, interrupt: _Optional[_Union[Interrupt, _Mapping]] = ..., answer: _Optional[bytes] = ..., latest: bool = ..., lapsed: bool = ..., decider: _Optional[_Union[_user_pb2.Decider, _Mapping]] = ...) -> None: ...
 
 class Answer(_message.Message):
     __slots__ = ("interrupt_id", "value", "lapsed")

@@ -50,6 +50,7 @@ class WaitKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     WAIT_KIND_EVENT: _ClassVar[WaitKind]
     WAIT_KIND_LIMIT: _ClassVar[WaitKind]
     WAIT_KIND_DELAY: _ClassVar[WaitKind]
+    WAIT_KIND_STRANDED: _ClassVar[WaitKind]
 
 class EventKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -101,6 +102,7 @@ WAIT_KIND_SUSPECT: WaitKind
 WAIT_KIND_EVENT: WaitKind
 WAIT_KIND_LIMIT: WaitKind
 WAIT_KIND_DELAY: WaitKind
+WAIT_KIND_STRANDED: WaitKind
 EVENT_KIND_UNSPECIFIED: EventKind
 EVENT_KIND_RUN: EventKind
 EVENT_KIND_DATA: EventKind
@@ -120,7 +122,7 @@ THREAD_STATUS_PAUSED: ThreadStatus
 THREAD_STATUS_FAILED: ThreadStatus
 
 class RunRequest(_message.Message):
-    __slots__ = ("graph", "thread_id", "input", "command", "checkpoint", "context", "config", "metadata", "recursion_limit", "max_concurrency", "interrupt_before", "interrupt_after", "if_busy", "idempotency_key", "stream_modes", "stream_subgraphs", "join_only", "require_thread", "thread_metadata", "note", "user", "own_settings", "thread_filter", "new_thread", "brief_history", "drain", "version", "delay", "timeout", "question_timeout", "webhook", "priority", "token_budget")
+    __slots__ = ("graph", "thread_id", "input", "command", "checkpoint", "context", "config", "metadata", "recursion_limit", "max_concurrency", "interrupt_before", "interrupt_after", "if_busy", "idempotency_key", "stream_modes", "stream_subgraphs", "join_only", "require_thread", "thread_metadata", "note", "user", "own_settings", "thread_filter", "new_thread", "brief_history", "drain", "version", "delay", "timeout", "question_timeout", "webhook", "priority", "token_budget", "if_unchanged", "decider", "keep_pause", "keep_settings")
     GRAPH_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     INPUT_FIELD_NUMBER: _ClassVar[int]
@@ -154,6 +156,10 @@ class RunRequest(_message.Message):
     WEBHOOK_FIELD_NUMBER: _ClassVar[int]
     PRIORITY_FIELD_NUMBER: _ClassVar[int]
     TOKEN_BUDGET_FIELD_NUMBER: _ClassVar[int]
+    IF_UNCHANGED_FIELD_NUMBER: _ClassVar[int]
+    DECIDER_FIELD_NUMBER: _ClassVar[int]
+    KEEP_PAUSE_FIELD_NUMBER: _ClassVar[int]
+    KEEP_SETTINGS_FIELD_NUMBER: _ClassVar[int]
     graph: str
     thread_id: str
     input: bytes
@@ -187,7 +193,11 @@ class RunRequest(_message.Message):
     webhook: str
     priority: int
     token_budget: int
-    def __init__(self, graph: _Optional[str] = ..., thread_id: _Optional[str] = ..., input: _Optional[bytes] = ..., command: _Optional[_Union[Command, _Mapping]] = ..., checkpoint: _Optional[_Union[CheckpointRef, _Mapping]] = ..., context: _Optional[bytes] = ..., config: _Optional[bytes] = ..., metadata: _Optional[bytes] = ..., recursion_limit: _Optional[int] = ..., max_concurrency: _Optional[int] = ..., interrupt_before: _Optional[_Iterable[str]] = ..., interrupt_after: _Optional[_Iterable[str]] = ..., if_busy: _Optional[_Union[BusyStrategy, str]] = ..., idempotency_key: _Optional[str] = ..., stream_modes: _Optional[_Iterable[_Union[_graph_pb2.StreamMode, str]]] = ..., stream_subgraphs: bool = ..., join_only: bool = ..., require_thread: bool = ..., thread_metadata: _Optional[bytes] = ..., note: _Optional[bytes] = ..., user: _Optional[_Union[_user_pb2.User, _Mapping]] = ..., own_settings: bool = ..., thread_filter: _Optional[bytes] = ..., new_thread: _Optional[_Union[NewThread, _Mapping]] = ..., brief_history: bool = ..., drain: _Optional[str] = ..., version: _Optional[str] = ..., delay: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., question_timeout: _Optional[_Union[_graph_pb2.QuestionTimeout, _Mapping]] = ..., webhook: _Optional[str] = ..., priority: _Optional[int] = ..., token_budget: _Optional[int] = ...) -> None: ...
+    if_unchanged: str
+    decider: _user_pb2.Decider
+    keep_pause: bool
+    keep_settings: bool
+    def __init__(self, graph: _Optional[str] = ..., thread_id: _Optional[str] = ..., input: _Optional[bytes] = ..., command: _Optional[_Union[Command, _Mapping]] = ..., checkpoint: _Optional[_Union[CheckpointRef, _Mapping]] = ..., context: _Optional[bytes] = ..., config: _Optional[bytes] = ..., metadata: _Optional[bytes] = ..., recursion_limit: _Optional[int] = ..., max_concurrency: _Optional[int] = ..., interrupt_before: _Optional[_Iterable[str]] = ..., interrupt_after: _Optional[_Iterable[str]] = ..., if_busy: _Optional[_Union[BusyStrategy, str]] = ..., idempotency_key: _Optional[str] = ..., stream_modes: _Optional[_Iterable[_Union[_graph_pb2.StreamMode, str]]] = ..., stream_subgraphs: bool = ..., join_only: bool = ..., require_thread: bool = ..., thread_metadata: _Optional[bytes] = ..., note: _Optional[bytes] = ..., user: _Optional[_Union[_user_pb2.User, _Mapping]] = ..., own_settings: bool = ..., thread_filter: _Optional[bytes] = ..., new_thread: _Optional[_Union[NewThread, _Mapping]] = ..., brief_history: bool = ..., drain: _Optional[str] = ..., version: _Optional[str] = ..., delay: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., question_timeout: _Optional[_Union[_graph_pb2.QuestionTimeout, _Mapping]] = ..., webhook: _Optional[str] = ..., priority: _Optional[int] = ..., token_budget: _Optional[int] = ..., if_unchanged: _Optional[str] = ..., decider: _Optional[_Union[_user_pb2.Decider, _Mapping]] = ..., keep_pause: bool = ..., keep_settings: bool = ...) -> None: ...
 
 class NewThread(_message.Message):
     __slots__ = ("metadata", "retention")
@@ -220,7 +230,7 @@ class CheckpointRef(_message.Message):
     def __init__(self, ns: _Optional[str] = ..., id: _Optional[str] = ...) -> None: ...
 
 class Run(_message.Message):
-    __slots__ = ("id", "thread_id", "graph", "version", "status", "error", "interrupts", "warnings", "waiting", "metadata", "created_at", "ended_at", "checkpoint_id", "temporary", "number", "note", "drained", "not_before", "started_at", "deadline", "has_input", "usage")
+    __slots__ = ("id", "thread_id", "graph", "version", "status", "error", "interrupts", "warnings", "waiting", "metadata", "created_at", "ended_at", "checkpoint_id", "temporary", "number", "note", "drained", "not_before", "started_at", "deadline", "has_input", "usage", "decider", "continued_from", "keep_pause")
     ID_FIELD_NUMBER: _ClassVar[int]
     THREAD_ID_FIELD_NUMBER: _ClassVar[int]
     GRAPH_FIELD_NUMBER: _ClassVar[int]
@@ -243,6 +253,9 @@ class Run(_message.Message):
     DEADLINE_FIELD_NUMBER: _ClassVar[int]
     HAS_INPUT_FIELD_NUMBER: _ClassVar[int]
     USAGE_FIELD_NUMBER: _ClassVar[int]
+    DECIDER_FIELD_NUMBER: _ClassVar[int]
+    CONTINUED_FROM_FIELD_NUMBER: _ClassVar[int]
+    KEEP_PAUSE_FIELD_NUMBER: _ClassVar[int]
     id: str
     thread_id: str
     graph: str
@@ -265,7 +278,10 @@ class Run(_message.Message):
     deadline: _timestamp_pb2.Timestamp
     has_input: bool
     usage: _containers.RepeatedCompositeFieldContainer[_usage_pb2.ModelUsage]
-    def __init__(self, id: _Optional[str] = ..., thread_id: _Optional[str] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., status: _Optional[_Union[RunStatus, str]] = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., warnings: _Optional[_Iterable[str]] = ..., waiting: _Optional[_Iterable[_Union[Wait, _Mapping]]] = ..., metadata: _Optional[bytes] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., ended_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., checkpoint_id: _Optional[str] = ..., temporary: bool = ..., number: _Optional[int] = ..., note: _Optional[bytes] = ..., drained: _Optional[str] = ..., not_before: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., started_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., deadline: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., has_input: bool = ..., usage: _Optional[_Iterable[_Union[_usage_pb2.ModelUsage, _Mapping]]] = ...) -> None: ...
+    decider: _user_pb2.Decider
+    continued_from: str
+    keep_pause: bool
+    def __init__(self, id: _Optional[str] = ..., thread_id: _Optional[str] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., status: _Optional[_Union[RunStatus, str]] = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., warnings: _Optional[_Iterable[str]] = ..., waiting: _Optional[_Iterable[_Union[Wait, _Mapping]]] = ..., metadata: _Optional[bytes] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., ended_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., checkpoint_id: _Optional[str] = ..., temporary: bool = ..., number: _Optional[int] = ..., note: _Optional[bytes] = ..., drained: _Optional[str] = ..., not_before: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., started_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., deadline: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., has_input: bool = ..., usage: _Optional[_Iterable[_Union[_usage_pb2.ModelUsage, _Mapping]]] = ..., decider: _Optional[_Union[_user_pb2.Decider, _Mapping]] = ..., continued_from: _Optional[str] = ..., keep_pause: bool = ...) -> None: ...
 
 class Wait(_message.Message):
     __slots__ = ("kind", "pool", "detail", "advice", "heading", "urgency", "routine", "command")
@@ -332,7 +348,7 @@ class Event(_message.Message):
     def __init__(self, id: _Optional[int] = ..., kind: _Optional[_Union[EventKind, str]] = ..., mode: _Optional[_Union[_graph_pb2.StreamMode, str]] = ..., path: _Optional[_Iterable[str]] = ..., step: _Optional[int] = ..., node: _Optional[str] = ..., task_id: _Optional[str] = ..., execution: _Optional[int] = ..., worker: _Optional[str] = ..., data: _Optional[bytes] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., cached: bool = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., run: _Optional[_Union[Run, _Mapping]] = ..., checkpoint_id: _Optional[str] = ..., time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., queued_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., output_unchanged: bool = ..., stage: _Optional[_Union[_stage_pb2.Stage, _Mapping]] = ..., has_arg: bool = ...) -> None: ...
 
 class Thread(_message.Message):
-    __slots__ = ("id", "status", "graph", "version", "metadata", "created_at", "updated_at", "retention", "run_id", "awaited_events", "kept_events", "deadline", "delayed_until", "usage")
+    __slots__ = ("id", "status", "graph", "version", "metadata", "created_at", "updated_at", "retention", "run_id", "awaited_events", "kept_events", "deadline", "delayed_until", "usage", "held_runs", "cancelled")
     ID_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
     GRAPH_FIELD_NUMBER: _ClassVar[int]
@@ -347,6 +363,8 @@ class Thread(_message.Message):
     DEADLINE_FIELD_NUMBER: _ClassVar[int]
     DELAYED_UNTIL_FIELD_NUMBER: _ClassVar[int]
     USAGE_FIELD_NUMBER: _ClassVar[int]
+    HELD_RUNS_FIELD_NUMBER: _ClassVar[int]
+    CANCELLED_FIELD_NUMBER: _ClassVar[int]
     id: str
     status: ThreadStatus
     graph: str
@@ -361,7 +379,9 @@ class Thread(_message.Message):
     deadline: _timestamp_pb2.Timestamp
     delayed_until: _timestamp_pb2.Timestamp
     usage: _containers.RepeatedCompositeFieldContainer[_usage_pb2.ModelUsage]
-    def __init__(self, id: _Optional[str] = ..., status: _Optional[_Union[ThreadStatus, str]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., metadata: _Optional[bytes] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., updated_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., retention: _Optional[_Union[Retention, _Mapping]] = ..., run_id: _Optional[str] = ..., awaited_events: _Optional[_Iterable[_Union[_inbox_pb2.AwaitedEvent, _Mapping]]] = ..., kept_events: _Optional[int] = ..., deadline: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., delayed_until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., usage: _Optional[_Iterable[_Union[_usage_pb2.ModelUsage, _Mapping]]] = ...) -> None: ...
+    held_runs: int
+    cancelled: bool
+    def __init__(self, id: _Optional[str] = ..., status: _Optional[_Union[ThreadStatus, str]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., metadata: _Optional[bytes] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., updated_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., retention: _Optional[_Union[Retention, _Mapping]] = ..., run_id: _Optional[str] = ..., awaited_events: _Optional[_Iterable[_Union[_inbox_pb2.AwaitedEvent, _Mapping]]] = ..., kept_events: _Optional[int] = ..., deadline: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., delayed_until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., usage: _Optional[_Iterable[_Union[_usage_pb2.ModelUsage, _Mapping]]] = ..., held_runs: _Optional[int] = ..., cancelled: bool = ...) -> None: ...
 
 class Retention(_message.Message):
     __slots__ = ("keep_checkpoints", "ttl", "trim_after")
@@ -401,7 +421,7 @@ class RecordSizes(_message.Message):
     def __init__(self, count: _Optional[int] = ..., bytes: _Optional[int] = ...) -> None: ...
 
 class State(_message.Message):
-    __slots__ = ("values", "next", "tasks", "interrupts", "checkpoint", "parent", "step", "source", "created_at", "graph", "version", "run_id", "around", "invoked")
+    __slots__ = ("values", "next", "tasks", "interrupts", "checkpoint", "parent", "step", "source", "created_at", "graph", "version", "run_id", "around", "invoked", "stamp", "decider")
     VALUES_FIELD_NUMBER: _ClassVar[int]
     NEXT_FIELD_NUMBER: _ClassVar[int]
     TASKS_FIELD_NUMBER: _ClassVar[int]
@@ -416,6 +436,8 @@ class State(_message.Message):
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
     AROUND_FIELD_NUMBER: _ClassVar[int]
     INVOKED_FIELD_NUMBER: _ClassVar[int]
+    STAMP_FIELD_NUMBER: _ClassVar[int]
+    DECIDER_FIELD_NUMBER: _ClassVar[int]
     values: bytes
     next: _containers.RepeatedScalarFieldContainer[str]
     tasks: _containers.RepeatedCompositeFieldContainer[TaskState]
@@ -430,10 +452,12 @@ class State(_message.Message):
     run_id: str
     around: _containers.RepeatedCompositeFieldContainer[CheckpointRef]
     invoked: str
-    def __init__(self, values: _Optional[bytes] = ..., next: _Optional[_Iterable[str]] = ..., tasks: _Optional[_Iterable[_Union[TaskState, _Mapping]]] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., checkpoint: _Optional[_Union[CheckpointRef, _Mapping]] = ..., parent: _Optional[_Union[CheckpointRef, _Mapping]] = ..., step: _Optional[int] = ..., source: _Optional[str] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., run_id: _Optional[str] = ..., around: _Optional[_Iterable[_Union[CheckpointRef, _Mapping]]] = ..., invoked: _Optional[str] = ...) -> None: ...
+    stamp: str
+    decider: _user_pb2.Decider
+    def __init__(self, values: _Optional[bytes] = ..., next: _Optional[_Iterable[str]] = ..., tasks: _Optional[_Iterable[_Union[TaskState, _Mapping]]] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., checkpoint: _Optional[_Union[CheckpointRef, _Mapping]] = ..., parent: _Optional[_Union[CheckpointRef, _Mapping]] = ..., step: _Optional[int] = ..., source: _Optional[str] = ..., created_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., graph: _Optional[str] = ..., version: _Optional[str] = ..., run_id: _Optional[str] = ..., around: _Optional[_Iterable[_Union[CheckpointRef, _Mapping]]] = ..., invoked: _Optional[str] = ..., stamp: _Optional[str] = ..., decider: _Optional[_Union[_user_pb2.Decider, _Mapping]] = ...) -> None: ...
 
 class TaskState(_message.Message):
-    __slots__ = ("id", "node", "result", "error", "interrupts", "checkpoint_ns", "state", "send", "questions", "attempts", "calls")
+    __slots__ = ("id", "node", "result", "error", "interrupts", "checkpoint_ns", "state", "send", "questions", "attempts", "calls", "arg", "usage")
     ID_FIELD_NUMBER: _ClassVar[int]
     NODE_FIELD_NUMBER: _ClassVar[int]
     RESULT_FIELD_NUMBER: _ClassVar[int]
@@ -445,6 +469,8 @@ class TaskState(_message.Message):
     QUESTIONS_FIELD_NUMBER: _ClassVar[int]
     ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
     CALLS_FIELD_NUMBER: _ClassVar[int]
+    ARG_FIELD_NUMBER: _ClassVar[int]
+    USAGE_FIELD_NUMBER: _ClassVar[int]
     id: str
     node: str
     result: bytes
@@ -456,7 +482,9 @@ class TaskState(_message.Message):
     questions: _containers.RepeatedCompositeFieldContainer[_graph_pb2.Question]
     attempts: _containers.RepeatedCompositeFieldContainer[Attempt]
     calls: _containers.RepeatedCompositeFieldContainer[TaskState]
-    def __init__(self, id: _Optional[str] = ..., node: _Optional[str] = ..., result: _Optional[bytes] = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., checkpoint_ns: _Optional[str] = ..., state: _Optional[_Union[State, _Mapping]] = ..., send: _Optional[int] = ..., questions: _Optional[_Iterable[_Union[_graph_pb2.Question, _Mapping]]] = ..., attempts: _Optional[_Iterable[_Union[Attempt, _Mapping]]] = ..., calls: _Optional[_Iterable[_Union[TaskState, _Mapping]]] = ...) -> None: ...
+    arg: bytes
+    usage: _containers.RepeatedCompositeFieldContainer[_usage_pb2.ModelUsage]
+    def __init__(self, id: _Optional[str] = ..., node: _Optional[str] = ..., result: _Optional[bytes] = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., interrupts: _Optional[_Iterable[_Union[_graph_pb2.Interrupt, _Mapping]]] = ..., checkpoint_ns: _Optional[str] = ..., state: _Optional[_Union[State, _Mapping]] = ..., send: _Optional[int] = ..., questions: _Optional[_Iterable[_Union[_graph_pb2.Question, _Mapping]]] = ..., attempts: _Optional[_Iterable[_Union[Attempt, _Mapping]]] = ..., calls: _Optional[_Iterable[_Union[TaskState, _Mapping]]] = ..., arg: _Optional[bytes] = ..., usage: _Optional[_Iterable[_Union[_usage_pb2.ModelUsage, _Mapping]]] = ...) -> None: ...
 
 class Attempt(_message.Message):
     __slots__ = ("number", "worker", "started_at", "ended_at", "error")

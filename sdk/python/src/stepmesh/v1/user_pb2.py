@@ -22,9 +22,10 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16stepmesh/v1/user.proto\x12\x0bstepmesh.v1\">\n\x04User\x12\x10\n\x08identity\x18\x01 \x01(\t\x12\x13\n\x0bpermissions\x18\x02 \x03(\t\x12\x0f\n\x07\x64\x65tails\x18\x03 \x01(\x0c\x42=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16stepmesh/v1/user.proto\x12\x0bstepmesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\">\n\x04User\x12\x10\n\x08identity\x18\x01 \x01(\t\x12\x13\n\x0bpermissions\x18\x02 \x03(\t\x12\x0f\n\x07\x64\x65tails\x18\x03 \x01(\x0c\"^\n\x07\x44\x65\x63ider\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05token\x18\x02 \x01(\t\x12\x0c\n\x04user\x18\x03 \x01(\t\x12(\n\x04time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.TimestampB=P\x01Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,6 +33,8 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'stepmesh.v1.user_pb2', _glo
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'P\001Z9github.com/stepmesh/stepmesh/proto/stepmesh/v1;stepmeshv1'
-  _globals['_USER']._serialized_start=39
-  _globals['_USER']._serialized_end=101
+  _globals['_USER']._serialized_start=72
+  _globals['_USER']._serialized_end=134
+  _globals['_DECIDER']._serialized_start=136
+  _globals['_DECIDER']._serialized_end=230
 # @@protoc_insertion_point(module_scope)

@@ -4,13 +4,15 @@
 
 import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { Timestamp } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file stepmesh/v1/user.proto.
  */
 export const file_stepmesh_v1_user: GenFile = /*@__PURE__*/
-  fileDesc("ChZzdGVwbWVzaC92MS91c2VyLnByb3RvEgtzdGVwbWVzaC52MSI+CgRVc2VyEhAKCGlkZW50aXR5GAEgASgJEhMKC3Blcm1pc3Npb25zGAIgAygJEg8KB2RldGFpbHMYAyABKAxCPVABWjlnaXRodWIuY29tL3N0ZXBtZXNoL3N0ZXBtZXNoL3Byb3RvL3N0ZXBtZXNoL3YxO3N0ZXBtZXNodjFiBnByb3RvMw");
+  fileDesc("ChZzdGVwbWVzaC92MS91c2VyLnByb3RvEgtzdGVwbWVzaC52MSI+CgRVc2VyEhAKCGlkZW50aXR5GAEgASgJEhMKC3Blcm1pc3Npb25zGAIgAygJEg8KB2RldGFpbHMYAyABKAwiXgoHRGVjaWRlchIMCgRuYW1lGAEgASgJEg0KBXRva2VuGAIgASgJEgwKBHVzZXIYAyABKAkSKAoEdGltZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXBCPVABWjlnaXRodWIuY29tL3N0ZXBtZXNoL3N0ZXBtZXNoL3Byb3RvL3N0ZXBtZXNoL3YxO3N0ZXBtZXNodjFiBnByb3RvMw", [file_google_protobuf_timestamp]);
 
 /**
  * User is an application's end user, as its Authenticate hook described them.
@@ -42,4 +44,44 @@ export type User = Message<"stepmesh.v1.User"> & {
  */
 export const UserSchema: GenMessage<User> = /*@__PURE__*/
   messageDesc(file_stepmesh_v1_user, 0);
+
+/**
+ * Decider says who answered a question, resumed a thread or edited its state, and when.
+ *
+ * @generated from message stepmesh.v1.Decider
+ */
+export type Decider = Message<"stepmesh.v1.Decider"> & {
+  /**
+   * What the caller has called itself, in up to 200 bytes. Nothing checks it. A request sets only this field.
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * The name of the caller's token in the auth file, if there is one.
+   *
+   * @generated from field: string token = 2;
+   */
+  token: string;
+
+  /**
+   * The identity of the request's end user, if it had one.
+   *
+   * @generated from field: string user = 3;
+   */
+  user: string;
+
+  /**
+   * @generated from field: google.protobuf.Timestamp time = 4;
+   */
+  time?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message stepmesh.v1.Decider.
+ * Use `create(DeciderSchema)` to create a new message.
+ */
+export const DeciderSchema: GenMessage<Decider> = /*@__PURE__*/
+  messageDesc(file_stepmesh_v1_user, 1);
 
