@@ -273,7 +273,7 @@ lint-console: proto-tools $(NODE_MODULES) console/node_modules/.package-lock.jso
 	npm --prefix console run --silent lint
 	npm --prefix console run --silent build -- --check
 
-test-console: build console/node_modules/.package-lock.json
+test-console: build $(VENV)/requirements.txt console/node_modules/.package-lock.json
 	npm --prefix console test --silent
 
 bench-console: build console/node_modules/.package-lock.json

@@ -1,11 +1,13 @@
-import { signal } from "@preact/signals";
+import { effect, signal } from "@preact/signals";
 import { EventSourceParserStream } from "eventsource-parser/stream";
+import { once } from "./drafts";
 import { namespace } from "./route";
 import {
   type Calls,
   type Fault,
   type RequestOf,
   type ResponseOf,
+  type Run,
   type RunEvent,
   type RunRequest,
   type Session,
@@ -28,6 +30,17 @@ export const refusedAs = (error: unknown, code: string): boolean => error instan
 export const session = signal<Session | null | undefined>(undefined);
 
 export const mayWrite = (): boolean => ["client", "admin"].includes(session.value?.role ?? "");
+
+export const mayManage = (): boolean => session.value?.role === "admin";
+
+/** Why the mesh has refused the token that this page had. */
+export const signedOutFor = signal<Error | undefined>(undefined);
+
+/** What the person calls themselves. It is kept with their decisions. */
+export const ownName = signal(localStorage.getItem("stepmesh.name") ?? "");
+effect(() => localStorage.setItem("stepmesh.name", ownName.value));
+
+export const decider = (): { name: string } => ({ name: ownName.peek().trim() });
 
 /** Rises after each change made from this page, so that all on it is read again. */
 export const changes = signal(0);
@@ -59,9 +72,13 @@ async function post(method: string, request: object, signal?: AbortSignal): Prom
     signal,
   }).catch(unreachable);
   if (response.ok) return response;
-  if (response.status === 401) session.value = null;
   // A proxy's own answer is no JSON.
-  throw new Refusal((await response.json().catch(unreachable)) as Fault);
+  const refusal = new Refusal((await response.json().catch(unreachable)) as Fault);
+  if (response.status === 401) {
+    signedOutFor.value = token ? refusal : undefined;
+    session.value = null;
+  }
+  throw refusal;
 }
 
 export async function call<M extends keyof Calls>(
@@ -73,8 +90,12 @@ export async function call<M extends keyof Calls>(
   return (await response.json().catch(unreachable)) as Calls[M]["response"];
 }
 
-export async function startRun(run: RunRequest): Promise<void> {
-  await call("StartRun", { run });
+/** Starts a run once, however often the same request is sent from the place that `name` stands for. */
+export async function startRun(name: string, run: RunRequest): Promise<void> {
+  // A repeat after a lost reply may have read the thread's state again.
+  await once(name, { ...run, ifUnchanged: "" }, (idempotencyKey) =>
+    call("StartRun", { run: { ...run, idempotencyKey, decider: decider() } }),
+  );
 }
 
 const streamModes: StreamMode[] = [
@@ -117,17 +138,30 @@ export interface Listing<T> {
   more: boolean;
 }
 
-/** Reads pages until it has `wanted` entries, or all of them. */
+/** Reads pages until it has `wanted` entries, or all of them, or has read `mostPages`. */
 export async function gather<T>(
   wanted: number,
   page: (limit: number, pageToken: string) => Promise<[T[], string]>,
+  mostPages = Infinity,
 ): Promise<Listing<T>> {
   const items: T[] = [];
   let token = "";
+  let pages = 0;
   do {
     const [entries, next] = await page(wanted - items.length, token);
     items.push(...entries);
     token = next;
-  } while (token && items.length < wanted);
+    pages++;
+  } while (token && items.length < wanted && pages < mostPages);
   return { items, more: token !== "" };
 }
+
+/** The page token with which a history starts at a checkpoint. */
+export const pageFrom = (checkpointId: string): string =>
+  (BigInt(`0x${checkpointId}`) + 1n).toString(16).padStart(checkpointId.length, "0");
+
+export const listRuns = (threadId: string, wanted: number, signal: AbortSignal): Promise<Listing<Run>> =>
+  gather(wanted, async (limit, pageToken) => {
+    const page = await call("ListRuns", { threadId, limit, pageToken }, signal);
+    return [page.runs, page.nextPageToken];
+  });

@@ -1,4 +1,4 @@
-import { type Json, isObject, member, same } from "../json";
+import { type Json, isObject, member, same } from "./json";
 
 /** A value that was added has no `before`, and one that was removed no `after`. */
 export interface Change {

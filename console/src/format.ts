@@ -1,3 +1,5 @@
+import type { Decider, Usage } from "./wire";
+
 export const count = (n: number, noun: string): string => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 
 export const capital = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
@@ -12,13 +14,40 @@ export function duration(ms: number): string {
 
 const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
 
+/** Says how far off a time is, in the past or the future. */
 export function ago(time: string): string {
-  const minutes = (Date.now() - Date.parse(time)) / 60_000;
-  if (minutes < 1) return "just now";
-  if (minutes < 60) return relative.format(-Math.floor(minutes), "minute");
-  return minutes < 1440
-    ? relative.format(-Math.floor(minutes / 60), "hour")
-    : relative.format(-Math.floor(minutes / 1440), "day");
+  const minutes = (Date.parse(time) - Date.now()) / 60_000;
+  if (Math.abs(minutes) < 1) return minutes > 0.1 ? "in under a minute" : "just now";
+  if (Math.abs(minutes) < 60) return relative.format(Math.trunc(minutes), "minute");
+  return Math.abs(minutes) < 1440
+    ? relative.format(Math.trunc(minutes / 60), "hour")
+    : relative.format(Math.trunc(minutes / 1440), "day");
+}
+
+const calendar = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+
+export const when = (time: string | number): string => calendar.format(new Date(time));
+
+/** A time in milliseconds, with the fraction that Date.parse drops. */
+export const instant = (time: string): number => Date.parse(time) + Number(`0.${/\.\d{3}(\d+)/.exec(time)?.[1] ?? 0}`);
+
+export function size(bytes: number): string {
+  const power = Math.min(4, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
+  return `${(bytes / 1024 ** power).toFixed(power && 1)} ${["bytes", "KiB", "MiB", "GiB", "TiB"][power]}`;
+}
+
+export function who({ name, token, user }: Decider): string {
+  const proofs = [user && `user ${user}`, token && `token ${token}`].filter(Boolean).join(", ");
+  return name && proofs ? `${name} (${proofs})` : name || proofs || "someone who gave no name";
+}
+
+export const tokens = (input: number, output: number): string =>
+  `${count(input, "token")} in, ${output.toLocaleString("en")} out`;
+
+/** Sums the tokens of all models. It is empty if there were none. */
+export function totalTokens(usage: Usage): string {
+  const sum = (key: "inputTokens" | "outputTokens"): number => usage.reduce((all, one) => all + Number(one[key]), 0);
+  return usage.length ? tokens(sum("inputTokens"), sum("outputTokens")) : "";
 }
 
 /** Lists nodes once each, as in "plan, search ×6". */

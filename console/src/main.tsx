@@ -8,10 +8,16 @@ import { ThreadView } from "./thread/ThreadView";
 import { Empty, Loaded } from "./ui/states";
 import { GraphView, Graphs } from "./views/Graphs";
 import { Inbox } from "./views/Inbox";
+import { Limits } from "./views/Limits";
+import { Releases } from "./views/Releases";
+import { Schedules } from "./views/Schedules";
 import { Sidebar } from "./views/Sidebar";
 import { SignIn, openSession } from "./views/SignIn";
+import { Store } from "./views/Store";
 import { StoreWarning } from "./views/StoreWarning";
 import { Threads } from "./views/Threads";
+import { Waiting } from "./views/Waiting";
+import { Webhooks } from "./views/Webhooks";
 import { Workers } from "./views/Workers";
 
 const VIEWS = new Map([
@@ -21,7 +27,13 @@ const VIEWS = new Map([
   ["threads", Threads],
   ["thread", ThreadView],
   ["inbox", Inbox],
+  ["waiting", Waiting],
+  ["schedules", Schedules],
+  ["webhooks", Webhooks],
+  ["store", Store],
   ["workers", Workers],
+  ["releases", Releases],
+  ["limits", Limits],
 ]);
 
 const Nowhere = (): VNode => (
@@ -68,8 +80,8 @@ function Console(): VNode {
     <>
       <Sidebar />
       <div class="stage">
-        <StoreWarning />
         <Page key={`${namespace.value} ${name}`} name={name} />
+        <StoreWarning />
       </div>
     </>
   );

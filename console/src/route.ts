@@ -35,7 +35,8 @@ addEventListener("popstate", () => {
 });
 addEventListener("click", (event) => {
   const link = (event.target as Element).closest("a");
-  if (link?.origin === location.origin && !event.metaKey && !event.ctrlKey && !event.shiftKey && !event.altKey) {
+  const isView = link?.origin === location.origin && link.pathname.startsWith(ROOT) && !link.target;
+  if (isView && !event.metaKey && !event.ctrlKey && !event.shiftKey && !event.altKey) {
     event.preventDefault();
     go(link.href);
   }

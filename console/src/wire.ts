@@ -5,17 +5,26 @@ import type * as api from "./gen/stepmesh/v1/coordinator_pb";
 import type * as errors from "./gen/stepmesh/v1/error_pb";
 import type * as graphs from "./gen/stepmesh/v1/graph_pb";
 import type * as threads from "./gen/stepmesh/v1/thread_pb";
+import type { JsonObject } from "./json";
 import type { Outline } from "./picture/layout";
 
 /** Protobuf lets any field that holds a message be absent. These are the ones that the mesh always sets. */
 interface AlwaysSet {
   "stepmesh.v1.Attempt": "startedAt" | "endedAt";
+  "stepmesh.v1.Decider": "time";
+  "stepmesh.v1.Delivery": "createdAt";
   "stepmesh.v1.Event": "time";
+  "stepmesh.v1.GetRunResponse": "run";
   "stepmesh.v1.GetGraphResponse": "graph" | "spec";
   "stepmesh.v1.GetStateResponse": "state";
   "stepmesh.v1.GetThreadResponse": "thread";
+  "stepmesh.v1.Item": "updatedAt";
+  "stepmesh.v1.LimitStatus": "limit";
+  "stepmesh.v1.ListPathsResponse": "page";
   "stepmesh.v1.Question": "interrupt";
   "stepmesh.v1.Run": "createdAt";
+  "stepmesh.v1.Schedule": "run";
+  "stepmesh.v1.SearchItemsResponse": "page";
   "stepmesh.v1.Thread": "createdAt" | "updatedAt";
   "stepmesh.v1.UpdateStateResponse": "checkpoint";
   "stepmesh.v1.Worker": "connectedAt";
@@ -46,7 +55,7 @@ export type ResponseOf<Name extends keyof Methods> = Filled<
   MessageShape<Methods[Name]["output"]>
 >;
 
-/** Each call that has one answer. Session and Outline are the bridge's own, and are not in proto/. */
+/** Each call that has one answer. The last four are the bridge's own, and are not in proto/. */
 export type Calls = {
   [Name in Exclude<keyof Methods, "watchRun"> as Capitalize<Name>]: {
     request: RequestOf<Name>;
@@ -55,10 +64,13 @@ export type Calls = {
 } & {
   Session: { request: object; response: Session };
   Outline: { request: RequestOf<"getGraph">; response: Outline };
+  Schemas: { request: RequestOf<"getGraph">; response: JsonObject };
+  StartAssistant: { request: RequestOf<"startRun">; response: ResponseOf<"startRun"> };
 };
 
 export interface Session {
   tokens: boolean;
+  name: string;
   role: string;
   namespace: string;
 }
@@ -73,6 +85,11 @@ export type Run = Filled<threads.RunJson, threads.Run>;
 export type RunEvent = Filled<threads.EventJson, threads.Event>;
 export type State = Filled<threads.StateJson, threads.State>;
 export type TaskState = State["tasks"][number];
+export type Attempt = TaskState["attempts"][number];
+export type Question = TaskState["questions"][number];
+export type Decider = NonNullable<Run["decider"]>;
+export type Usage = Run["usage"];
+export type Wait = Run["waiting"][number];
 export type Thread = Filled<threads.ThreadJson, threads.Thread>;
 export type Worker = Filled<api.WorkerJson, api.Worker>;
 /** A state that has been saved, as all in a history have. */
@@ -85,6 +102,10 @@ export type ThreadStatus = threads.ThreadStatusJson;
 
 /** Turns RUN_STATUS_ROLLED_BACK into "rolled back". */
 export const word = (constant: string): string => constant.split("_").slice(2).join(" ").toLowerCase();
+
+/** A thread's status, which tells one whose run was cancelled from one that has finished. */
+export const statusOf = ({ status, cancelled }: Thread): string =>
+  cancelled && word(status) === "idle" ? "cancelled" : word(status);
 
 /** The node of a `node:task_id` segment. */
 export const nodeOf = (segment: string): string => segment.split(":")[0] ?? "";

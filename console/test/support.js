@@ -5,6 +5,7 @@ import { existsSync } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import path from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { promisify } from "node:util";
 import { chromium } from "playwright-core";
 
@@ -14,6 +15,17 @@ const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !n
 export const stepmesh = async (...args) => (await promisify(execFile)(binary, args, { env })).stdout.trim();
 export const scratch = () => mkdtemp(path.join(tmpdir(), "stepmesh-console-"));
 export const base64 = (json) => Buffer.from(typeof json === "string" ? json : JSON.stringify(json)).toString("base64");
+
+const PATIENCE = Number(process.env.BROWSER_TIMEOUT_MS ?? 90_000);
+
+/** Asks until the answer is true. */
+export async function until(holds) {
+  const deadline = Date.now() + 2 * PATIENCE;
+  while (!(await holds())) {
+    assert.ok(Date.now() < deadline, `still waiting for ${holds}`);
+    await setTimeout(100);
+  }
+}
 
 /** Starts `stepmesh dev` on free ports. */
 export async function startMesh(flags, variables = {}) {
@@ -49,6 +61,9 @@ export async function startMesh(flags, variables = {}) {
       const { run } = await this.call("StartRun", { run: { graph, threadId, input: base64(input), ...more } });
       await this.call("WatchRun", { threadId, runId: run.id, withoutState: true });
     },
+    async status(threadId) {
+      return (await this.call("GetThread", { threadId })).thread.status.replace("THREAD_STATUS_", "").toLowerCase();
+    },
     /** A thread's state, as JSON text. */
     async state(threadId) {
       return Buffer.from((await this.call("GetState", { threadId })).state.values, "base64").toString();
@@ -57,6 +72,41 @@ export async function startMesh(flags, variables = {}) {
       child.kill();
       await ended;
       await rm(data, { recursive: true, force: true });
+    },
+  };
+}
+
+/** Starts a Python worker of the graphs in graphs.py, and waits until it serves them. */
+export async function startPython(mesh, variables = {}) {
+  const root = path.join(import.meta.dirname, "../..");
+  const python = path.join(root, ".tools/venv/bin/python");
+  assert.ok(existsSync(python), "there is no Python environment; run `make test-console`");
+  const before = new Set((await mesh.call("ListWorkers", {})).workers.map(({ id }) => id));
+  const child = spawn(python, ["-m", "stepmesh", "serve", "graphs.py:graphs"], {
+    cwd: import.meta.dirname,
+    env: {
+      ...env,
+      PYTHONPATH: path.join(root, "sdk/python/src"),
+      STEPMESH_ADDRESS: mesh.address,
+      ...variables,
+    },
+    stdio: ["ignore", "ignore", "pipe"],
+  });
+  const ended = once(child, "exit");
+  process.once("exit", () => child.kill("SIGKILL"));
+  let log = "";
+  child.stderr.on("data", (text) => {
+    log += text;
+  });
+  const serves = ({ id, hosted }) => !before.has(id) && hosted.some(({ graph }) => graph === "py-invoke");
+  await until(async () => {
+    assert.equal(child.exitCode, null, log);
+    return (await mesh.call("ListWorkers", {})).workers.some(serves);
+  });
+  return {
+    async kill() {
+      child.kill("SIGKILL");
+      await ended;
     },
   };
 }
@@ -101,13 +151,14 @@ export function startBrowser() {
 /** Opens a page that notes uncaught errors, breaches of the content security policy, and requests to other hosts. */
 export async function openPage(browser, mesh, options = {}) {
   const page = await browser.newPage({ baseURL: mesh.url.href, viewport: { width: 1360, height: 850 }, ...options });
-  page.setDefaultTimeout(Number(process.env.BROWSER_TIMEOUT_MS ?? 90_000));
+  page.setDefaultTimeout(PATIENCE);
   const faults = [];
   page.on("pageerror", (error) => faults.push(error.message));
   page.on(
     "console",
     (message) => /Content Security Policy|Trusted/.test(message.text()) && faults.push(message.text()),
   );
-  page.on("request", (request) => new URL(request.url()).host !== mesh.url.host && faults.push(request.url()));
+  const isForeign = (url) => url.protocol.startsWith("http") && url.host !== mesh.url.host;
+  page.on("request", (request) => isForeign(new URL(request.url())) && faults.push(request.url()));
   return { page, faults };
 }

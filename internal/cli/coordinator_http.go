@@ -58,7 +58,7 @@ func (f webFlags) mount(v *service, c *coordinator.Coordinator, operatorToken st
 		return guarded, nil
 	}, operatorToken)
 	v.port.routes.Handle("GET /pools/{namespace}/{pool}", keys.Guard(access.Count, poolCount(api, keys)))
-	console.Mount(v.port.routes, api, keys, c.Hooks().Meter)
+	console.Mount(v.port.routes, api, keys, c.Hooks())
 	policyFor := httpapi.Mount(v.port.routes, httpapi.Config{
 		Coordinator:  api,
 		Keys:         keys,

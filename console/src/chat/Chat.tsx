@@ -1,82 +1,56 @@
-import { ArrowUp, CornerDownRight, MessageSquare, Wrench } from "lucide-preact";
-import type { ComponentChildren, VNode } from "preact";
-import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
-import { startRun } from "../api";
-import { capital } from "../format";
-import { userMessage } from "../forms/schema";
-import { useAction, useMore } from "../hooks";
-import { type Json, encode } from "../json";
-import { Form, More, typed } from "../ui/parts";
+import { MessageSquare } from "lucide-preact";
+import type { ComponentChildren, RefObject, VNode } from "preact";
+import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { mayWrite } from "../api";
+import type { Json } from "../json";
+import { More } from "../ui/parts";
 import { Empty } from "../ui/states";
-import { LongText, Value } from "../ui/Value";
 import type { Thread } from "../wire";
+import { Bubble } from "./Bubble";
+import { Composer } from "./Composer";
 import { type Message, messageOf } from "./messages";
 
-function Bubble({
-  message: { role, name, text, calls, failed },
-  streaming,
-}: {
-  message: Message;
-  streaming: boolean;
-}): VNode {
-  if (role === "tool") {
-    return (
-      <article class={failed ? "message result failed" : "message result"} aria-label={`Result of ${name || "a tool"}`}>
-        <CornerDownRight />
-        <p class="prose">
-          {failed && <b>Failed: </b>}
-          <LongText text={text} />
-        </p>
-      </article>
-    );
-  }
-  return (
-    <article
-      class={role === "user" ? "message user" : "message"}
-      aria-label={`Message from ${role}`}
-      aria-busy={streaming}
-    >
-      {role !== "user" && role !== "assistant" && <span class="tag">{capital(role)}</span>}
-      {text && (
-        <p class="prose">
-          <LongText text={text} />
-        </p>
-      )}
-      {calls.map((call) => (
-        <div class="call">
-          <div class="call-name">
-            <Wrench />
-            {call.name}
-          </div>
-          <Value value={call.args} depth={1} />
-        </div>
-      ))}
-    </article>
-  );
+/** Messages are added this many at a time, newest first, so that a long chat never stalls the page. */
+const SLICE = 6;
+const PAGE = 500;
+
+/** The position of the first message that is rendered, and a function that goes a page further back. */
+function useFirstShown(length: number): [first: number, waiting: boolean, more: () => void] {
+  const [goal, setGoal] = useState(Math.max(0, length - PAGE));
+  const [reached, setReached] = useState(Math.max(0, length - SLICE));
+  useEffect(() => {
+    if (reached > goal) setReached(Math.max(goal, reached - SLICE));
+  }, [reached, goal]);
+  // An edit or a summary may have shortened the list.
+  const first = Math.min(reached, Math.max(0, length - SLICE));
+  const more = (): void => {
+    setReached(first);
+    setGoal(Math.max(0, first - PAGE));
+  };
+  return [first, reached > goal, more];
 }
 
-function Composer({ thread, channel }: { thread: Thread; channel: string }): VNode {
-  async function submit(data: FormData, form: HTMLFormElement): Promise<void> {
-    await startRun({ threadId: thread.id, input: encode({ [channel]: userMessage(typed(data, "text")) }) });
-    form.reset();
-  }
-  const onKeyDown = (event: KeyboardEvent): void => {
-    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-    event.preventDefault();
-    (event.currentTarget as HTMLTextAreaElement).form?.requestSubmit();
-  };
-  const placeholder =
-    thread.status === "THREAD_STATUS_PAUSED" ? "A new message drops what is waiting" : "Send a message";
-  return (
-    <div class="composer">
-      <Form action={useAction()} submit={submit} class="compose">
-        <textarea name="text" aria-label="Message" placeholder={placeholder} rows={1} required onKeyDown={onKeyDown} />
-        <button class="primary" aria-label="Send">
-          <ArrowUp />
-        </button>
-      </Form>
-    </div>
-  );
+/** Keeps the end of a log in sight as it grows, unless the reader has scrolled up or points at a question. */
+function useFollowing(): RefObject<HTMLDivElement> {
+  const scroller = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => {
+    const box = scroller.current!;
+    let following = true;
+    let top = 0;
+    const onScroll = (): void => {
+      const atEnd = box.scrollHeight - box.scrollTop - box.clientHeight < 60;
+      following = atEnd || (following && box.scrollTop >= top);
+      top = box.scrollTop;
+    };
+    const grown = new ResizeObserver(() => {
+      if (following && !box.querySelector(".question:not(.closed):hover")) box.scrollTo({ top: box.scrollHeight });
+    });
+    grown.observe(box.firstElementChild!);
+    grown.observe(box);
+    box.addEventListener("scroll", onScroll);
+    return () => grown.disconnect();
+  }, []);
+  return scroller;
 }
 
 interface Props {
@@ -90,49 +64,33 @@ interface Props {
 }
 
 export function Chat({ thread, saved, drafts, channel, children }: Props): VNode {
-  const [shown, more] = useMore(100);
   const messages = useMemo(() => saved.map(messageOf), [saved]);
   const ids = useMemo(() => new Set(messages.map((message) => message.id)), [messages]);
-  const all = [...messages, ...drafts.filter((draft) => !draft.id || !ids.has(draft.id))];
-  const first = Math.max(0, all.length - shown);
-
-  const scroller = useRef<HTMLDivElement>(null);
-  const following = useRef(true);
-  useLayoutEffect(() => {
-    const box = scroller.current!;
-    const grown = new ResizeObserver(() => {
-      if (following.current) box.scrollTo({ left: 0, top: box.scrollHeight });
-    });
-    grown.observe(box.firstElementChild!);
-    return () => grown.disconnect();
-  }, []);
-  const onScrollEnd = (): void => {
-    const box = scroller.current!;
-    following.current = box.scrollHeight - box.scrollTop - box.clientHeight < 60;
-  };
+  // Preact passes over an element that it has rendered before, so a token costs only its own message.
+  const bubbles = useMemo(() => messages.map((message, i) => <Bubble key={i} message={message} />), [messages]);
+  const unsaved = drafts.filter((draft) => !draft.id || !ids.has(draft.id));
+  const [first, waiting, more] = useFirstShown(messages.length);
+  const writable = channel !== undefined && mayWrite();
   return (
     <>
-      <div class="scroll" ref={scroller} onScrollEnd={onScrollEnd} tabIndex={0} role="log" aria-label="Messages">
+      <div class="scroll" ref={useFollowing()} tabIndex={0} role="log" aria-label="Messages">
         <div class="chat">
-          <More when={first > 0} show={more}>
+          <More when={first > 0 && !waiting} show={more}>
             Show earlier messages
           </More>
-          {!all.length && (
+          {!messages.length && !unsaved.length && (
             <Empty icon={MessageSquare} title="No messages">
-              <p>{channel ? "Send the first one below." : "This graph has kept none. Its values are under State."}</p>
+              <p>{writable ? "Send the first one below." : "This graph has kept none. Its values are under State."}</p>
             </Empty>
           )}
-          {all.slice(first).map((message, i) => (
-            <Bubble
-              key={first + i}
-              message={message}
-              streaming={first + i >= messages.length && first + i === all.length - 1}
-            />
+          {bubbles.slice(first)}
+          {unsaved.map((message, i) => (
+            <Bubble message={message} streaming={i === unsaved.length - 1} />
           ))}
           {children}
         </div>
       </div>
-      {channel !== undefined && <Composer thread={thread} channel={channel} />}
+      {writable && <Composer thread={thread} channel={channel} />}
     </>
   );
 }

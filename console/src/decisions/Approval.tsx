@@ -1,126 +1,124 @@
-import { Check, type LucideIcon, Pencil, Reply, Wrench, X } from "lucide-preact";
+import { Check, type LucideIcon, Pencil, Reply, X } from "lucide-preact";
 import type { VNode } from "preact";
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useRef } from "preact/hooks";
+import { mayWrite } from "../api";
+import { ToolCall } from "../chat/Bubble";
+import { draft, keepDraft } from "../drafts";
 import { capital } from "../format";
+import { check } from "../forms/check";
+import { type Editable, Editor, valueOf } from "../forms/Editor";
+import { DraftField } from "../forms/Fields";
+import { fieldOf } from "../forms/schema";
 import { useAction } from "../hooks";
-import { type Json, asList, asText, member, parseTypedObject, pretty } from "../json";
-import { Form, typed } from "../ui/parts";
-import { Value } from "../ui/Value";
-import { JsonField } from "./Fields";
+import { type Json, isObject } from "../json";
+import { Form } from "../ui/parts";
+import type { Decision, GatedCall } from "./calls";
 
-const DECISIONS = {
+const LOOKS: Record<Decision, { icon: LucideIcon; confirm: string }> = {
   approve: { icon: Check, confirm: "Approve" },
   edit: { icon: Pencil, confirm: "Run the edited call" },
   reject: { icon: X, confirm: "Reject the call" },
   respond: { icon: Reply, confirm: "Send as the result" },
-} satisfies Record<string, { icon: LucideIcon; confirm: string }>;
-type Decision = keyof typeof DECISIONS;
+};
 
-export interface GatedCall {
-  name: string;
-  args: Json;
-  description: string;
-  allowed: Decision[];
+/** A call, with the start of the names of the drafts that are about it. */
+interface Subject extends GatedCall {
+  scope: string;
 }
 
-/** The tool calls that an interrupt asks about. There are none if it is another kind of question. */
-export function gatedCalls(value: Json | undefined): GatedCall[] {
-  const configs = asList(member(value, "review_configs"));
-  const requests = configs.length ? asList(member(value, "action_requests")) : [];
-  return requests.map((request, i) => {
-    const description = asText(member(request, "description"));
-    return {
-      name: asText(member(request, "name")),
-      args: member(request, "args") ?? {},
-      // The default only repeats the call.
-      description: description.startsWith("Tool execution requires approval\n") ? "" : description,
-      allowed: (Object.keys(DECISIONS) as Decision[]).filter((decision) =>
-        asList(member(configs[i], "allowed_decisions")).includes(decision),
-      ),
-    };
-  });
-}
+const choiceOf = ({ scope }: Subject): Decision | undefined => draft<{ chosen?: Decision }>(`${scope}choice`)?.chosen;
 
-function readDecision(call: GatedCall, type: Decision | undefined, text: string): Json {
+const argumentsOf = ({ scope, schema, args }: Subject): Editable => ({
+  name: `${scope}edit`,
+  label: "Arguments",
+  field: fieldOf("Arguments", schema, { required: true }),
+  initial: args,
+});
+
+function readDecision(call: Subject): Json {
+  const type = choiceOf(call);
   if (!type) throw new Error(`Decide about ${call.name} first.`);
   if (type === "edit") {
-    return { type, edited_action: { name: call.name, args: parseTypedObject(`The edit of ${call.name}`, text) } };
+    const args = valueOf(argumentsOf(call));
+    if (!isObject(args)) throw new Error(`The arguments of ${call.name} must be a JSON object.`);
+    check(`The edit of ${call.name}`, args, call.schema);
+    return { type, edited_action: { name: call.name, args } };
   }
-  return type === "respond" || (type === "reject" && text) ? { type, message: text } : { type };
+  const message = draft<string>(call.scope + type) ?? "";
+  if (type === "respond" && !message.trim()) throw new Error(`Give the result of ${call.name} first.`);
+  return message ? { type, message } : { type };
 }
 
-function Particulars({ call, decision, name }: { call: GatedCall; decision: Decision; name: string }): VNode {
-  const box = useRef<HTMLDivElement>(null);
-  useLayoutEffect(() => {
-    box.current?.closest("form")?.scrollIntoView({ block: "nearest" });
-    box.current?.querySelector<HTMLElement>("textarea, input")?.focus();
-  }, []);
+function Particulars({ call, decision }: { call: Subject; decision: Decision }): VNode {
+  const name = call.scope + decision;
   return (
-    <div ref={box}>
-      {decision === "edit" && <JsonField label="Arguments" name={name} initial={pretty(call.args)} />}
-      {decision === "reject" && (
-        <label class="field">
-          Reason
-          <input name={name} placeholder="Optional. The model is told." autocomplete="off" />
-        </label>
-      )}
+    <div class="particulars">
+      {decision === "edit" && <Editor editable={argumentsOf(call)} />}
+      {decision === "reject" && <DraftField name={name} label="Reason" hint="It is optional, and the model is told." />}
       {decision === "respond" && (
-        <label class="field">
-          Result
-          <textarea name={name} rows={1} required placeholder="What the model gets in place of the tool's result" />
-        </label>
+        <DraftField name={name} label="Result" hint="The model gets this in place of the tool's result." />
       )}
     </div>
   );
 }
 
-/** A single call is approved with one press. Several are each decided, and then sent together. */
-export function Approval({ calls, answer }: { calls: GatedCall[]; answer: (value: Json) => Promise<void> }): VNode {
-  const [chosen, setChosen] = useState<(Decision | undefined)[]>(calls.map(() => undefined));
-  const action = useAction();
-  const single = calls.length === 1;
-  const choose = (i: number, decision: Decision): void => {
-    setChosen(chosen.with(i, chosen[i] === decision || (single && decision === "approve") ? undefined : decision));
-    if (single && decision === "approve") action.run(() => answer({ decisions: [{ type: decision }] }));
-  };
-  const submit = (data: FormData): Promise<void> =>
-    answer({ decisions: calls.map((call, i) => readDecision(call, chosen[i], typed(data, `call-${i}`))) });
-  const confirm = single ? chosen[0] && DECISIONS[chosen[0]].confirm : "Send decisions";
+/** `approve` is set if one press is to approve the call. */
+function Call({ call, approve }: { call: Subject; approve?: () => void }): VNode {
+  const box = useRef<HTMLDivElement>(null);
+  const chosen = choiceOf(call);
+  function choose(decision: Decision): void {
+    keepDraft(`${call.scope}choice`, { chosen: chosen === decision ? undefined : decision });
+    requestAnimationFrame(() => box.current?.querySelector<HTMLElement>(".particulars .field > :not(label)")?.focus());
+  }
+  function button(decision: Decision): VNode {
+    const Icon = LOOKS[decision].icon;
+    const atOnce = decision === "approve" ? approve : undefined;
+    // Beside an open edit, Approve would seem to approve the edit.
+    const misleads = decision === "approve" && (atOnce ? chosen !== undefined : chosen === "edit");
+    return (
+      <button
+        type="button"
+        class={atOnce && !chosen ? "primary" : ""}
+        aria-pressed={atOnce ? undefined : chosen === decision}
+        disabled={misleads}
+        title={misleads ? `Press ${capital(chosen!)} again to approve the call as it was` : undefined}
+        onClick={atOnce ?? (() => choose(decision))}
+      >
+        <Icon />
+        {capital(decision)}
+      </button>
+    );
+  }
   return (
-    <Form action={action} submit={submit}>
-      {calls.map((call, i) => (
-        <div class="form" role="group" aria-label={`Call of ${call.name}`}>
-          {call.description && <p class="prose">{call.description}</p>}
-          <div class="call">
-            <div class="call-name">
-              <Wrench />
-              {call.name}
-            </div>
-            <Value value={call.args} />
-          </div>
-          <div class="buttons">
-            {call.allowed.map((decision) => {
-              const Icon = DECISIONS[decision].icon;
-              const atOnce = single && decision === "approve";
-              return (
-                <button
-                  type="button"
-                  class={atOnce && !chosen[0] ? "primary" : ""}
-                  aria-pressed={atOnce ? undefined : chosen[i] === decision}
-                  onClick={() => choose(i, decision)}
-                >
-                  <Icon />
-                  {capital(decision)}
-                </button>
-              );
-            })}
-          </div>
-          {chosen[i] && chosen[i] !== "approve" && (
-            <Particulars key={chosen[i]} call={call} decision={chosen[i]} name={`call-${i}`} />
-          )}
-        </div>
+    <div ref={box} class="form" role="group" aria-label={`Call of ${call.name}`}>
+      {call.description && <p class="prose">{call.description}</p>}
+      <ToolCall name={call.name} args={call.args} depth={4} />
+      {mayWrite() && <div class="buttons">{call.allowed.map(button)}</div>}
+      {mayWrite() && chosen && chosen !== "approve" && <Particulars key={chosen} call={call} decision={chosen} />}
+    </div>
+  );
+}
+
+interface Props {
+  scope: string;
+  calls: GatedCall[];
+  answer: (value: Json) => Promise<void>;
+}
+
+/** A single call is approved with one press. Several are each decided, and then sent together. */
+export function Approval({ scope, calls, answer }: Props): VNode {
+  const action = useAction();
+  const subjects = calls.map((call, i) => ({ ...call, scope: `${scope}${i} ` }));
+  const single = subjects.length === 1;
+  const approve = (): void => action.run(() => answer({ decisions: [{ type: "approve" }] }));
+  const first = choiceOf(subjects[0]!);
+  const confirm = single ? first && LOOKS[first].confirm : "Send decisions";
+  return (
+    <Form action={action} submit={() => answer({ decisions: subjects.map(readDecision) })}>
+      {subjects.map((call) => (
+        <Call call={call} approve={single ? approve : undefined} />
       ))}
-      {confirm && (
+      {mayWrite() && confirm && (
         <div class="buttons">
           <button class="primary">{confirm}</button>
         </div>

@@ -1,7 +1,8 @@
 import type { VNode } from "preact";
 import { useId } from "preact/hooks";
+import { draft, keepDraft } from "../drafts";
 import { type Json, pretty } from "../json";
-import type { Field } from "./schema";
+import { type Field, type Texts, fieldOf, innerId } from "./schema";
 
 function choiceLabel(choice: Json): string {
   if (typeof choice === "string") return choice;
@@ -13,41 +14,51 @@ const PLACEHOLDERS: Partial<Record<Field["kind"], string>> = {
   lines: "One on each line",
   json: "JSON",
   number: "A number",
+  integer: "A whole number",
 };
-const NUMBER = String.raw`\s*-?\d+(\.\d+)?([eE][+\-]?\d+)?\s*`;
 
-/** Renders a field under the name `id`, for readField. */
-export function Fields({ field, id, top = true }: { field: Field; id: string; top?: boolean }): VNode {
+interface Props {
+  field: Field;
+  id: string;
+  texts: Texts;
+  type: (id: string, text: string) => void;
+  nested?: boolean;
+}
+
+/** Renders a field, whose text is under `id`. */
+export function Fields({ field, id, texts, type, nested }: Props): VNode {
   const element = useId();
   if (field.kind === "group") {
-    const inner = field.fields.map((one, i) => <Fields key={one.name} field={one} id={`${id}.${i}`} top={false} />);
-    return top ? (
-      <>{inner}</>
-    ) : (
+    const inner = field.fields.map((one) => (
+      <Fields key={one.name} field={one} id={innerId(id, one)} texts={texts} type={type} nested />
+    ));
+    return nested ? (
       <fieldset class="form nested">
         <legend>{field.name}</legend>
         {inner}
       </fieldset>
+    ) : (
+      <>{inner}</>
     );
   }
   const common = {
     id: element,
-    name: id,
+    value: texts[id] ?? "",
+    onInput: (event: Event) => type(id, (event.currentTarget as HTMLInputElement).value),
     required: field.required && field.kind !== "text" && field.kind !== "lines",
     "aria-describedby": field.hint ? `${element}-hint` : undefined,
   };
-  const typing = { ...common, defaultValue: field.initial, placeholder: PLACEHOLDERS[field.kind], autocomplete: "off" };
-  const chooseInitial = (select: HTMLSelectElement | null): void => {
-    if (select && !select.value) select.value = field.initial;
-  };
+  // A default is not filled in, since it would then replace what an assistant or the thread has.
+  const fallback = field.fallback === null ? "" : `Default: ${choiceLabel(field.fallback).slice(0, 80)}`;
+  const typing = { ...common, placeholder: fallback || PLACEHOLDERS[field.kind], autocomplete: "off" };
   function control(): VNode {
-    if (field.kind === "number") return <input {...typing} pattern={NUMBER} title="A number" />;
+    if (field.kind === "number" || field.kind === "integer") return <input {...typing} />;
     if (field.kind !== "choice") {
       return <textarea {...typing} class={field.kind} rows={1} spellcheck={field.kind !== "json"} />;
     }
     return (
-      <select {...common} ref={chooseInitial}>
-        <option value="">{field.required ? "Choose…" : "Not set"}</option>
+      <select {...common}>
+        <option value="">{field.required ? "Choose…" : fallback || "Not set"}</option>
         {field.choices.map((choice) => (
           <option value={pretty(choice)}>{choiceLabel(choice)}</option>
         ))}
@@ -67,21 +78,23 @@ export function Fields({ field, id, top = true }: { field: Field; id: string; to
   );
 }
 
-export function JsonField({
-  label,
-  name,
-  initial,
-  hint,
-}: {
-  label: string;
+interface DraftProps {
+  /** The name of the draft that holds the text. */
   name: string;
-  initial: string;
+  label: string;
+  kind?: "text" | "json";
+  initial?: string;
   hint?: string;
-}): VNode {
+}
+
+/** One box, whose text is a draft. */
+export function DraftField({ name, label, kind = "text", initial = "", hint = "" }: DraftProps): VNode {
   return (
     <Fields
-      id={name}
-      field={{ name: label, kind: "json", initial, hint: hint ?? "", required: false, choices: [], fields: [] }}
+      id="text"
+      field={{ ...fieldOf(label, {}), kind, hint }}
+      texts={{ text: draft<string>(name) ?? initial }}
+      type={(_, text) => keepDraft(name, text)}
     />
   );
 }

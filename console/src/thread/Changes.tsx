@@ -6,7 +6,7 @@ import { More } from "../ui/parts";
 import { Loaded } from "../ui/states";
 import { Value } from "../ui/Value";
 import type { Checkpoint, CheckpointRef } from "../wire";
-import { type Change, diff } from "./diff";
+import { type Change, diff } from "../diff";
 
 /** Reads a checkpoint's values, unless they are among those at hand. */
 export async function valuesAt(

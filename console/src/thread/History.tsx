@@ -1,6 +1,8 @@
 import { GitFork } from "lucide-preact";
 import type { VNode } from "preact";
-import { nodeList } from "../format";
+import { listRuns, mayWrite } from "../api";
+import { type Decided, DecidedNote, decisionsAt } from "../decisions/Decided";
+import { nodeList, when, who } from "../format";
 import { useMore, useQuery } from "../hooks";
 import { amend, href, param } from "../route";
 import { More, Segments } from "../ui/parts";
@@ -16,7 +18,7 @@ import { Tasks } from "./Tasks";
 
 const COLUMN_WIDTH = 16;
 const WIDEST_TREE = 160;
-const MOST_SUBGRAPHS = 20;
+const RUNS_READ = 200;
 const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
 
 function Branches({ entry, columns }: { entry: Entry; columns: number }): VNode {
@@ -36,6 +38,13 @@ function Branches({ entry, columns }: { entry: Entry; columns: number }): VNode 
   );
 }
 
+const LastDecision = ({ decided }: { decided?: Decided }): VNode | null =>
+  decided ? (
+    <span class="tag name decision" title={decided.decider && who(decided.decider)}>
+      {decided.verb}
+    </span>
+  ) : null;
+
 function Values({ threadId, state }: { threadId: string; state: Checkpoint }): VNode {
   return (
     <Loaded query={useQuery([threadId, state.checkpoint], () => valuesAt(threadId, state.checkpoint))}>
@@ -45,13 +54,13 @@ function Values({ threadId, state }: { threadId: string; state: Checkpoint }): V
 }
 
 const PANELS = { Changes, State: Values, Tasks, "Edit and fork": Fork };
-const PANEL_NAMES = Object.keys(PANELS) as (keyof typeof PANELS)[];
 const slug = (name: string): string => name.split(" ").at(-1)!.toLowerCase();
 
-function Detail({ threadId, entry: { id, state, title, writer } }: { threadId: string; entry: Entry }): VNode {
-  const panel = PANEL_NAMES.find((name) => slug(name) === param("panel")) ?? "Changes";
+function Detail({ threadId, entry, decisions }: { threadId: string; entry: Entry; decisions: Decided[] }): VNode {
+  const { id, state, title, writer } = entry;
+  const names = (Object.keys(PANELS) as (keyof typeof PANELS)[]).filter((name) => PANELS[name] !== Fork || mayWrite());
+  const panel = names.find((name) => slug(name) === param("panel")) ?? "Changes";
   const Panel = PANELS[panel];
-  const subgraphs = state.tasks.filter((task) => task.checkpointNs).slice(0, MOST_SUBGRAPHS);
   return (
     <section class="detail stack" aria-label="Checkpoint">
       <div class="spread">
@@ -60,7 +69,7 @@ function Detail({ threadId, entry: { id, state, title, writer } }: { threadId: s
         </h2>
         <Segments
           label="Show"
-          options={PANEL_NAMES}
+          options={names}
           value={panel}
           choose={(name) => amend({ panel: slug(name), checkpoint: id })}
         />
@@ -71,14 +80,20 @@ function Detail({ threadId, entry: { id, state, title, writer } }: { threadId: s
           <code>{id}</code>
         </dd>
         <dt>Saved</dt>
-        <dd>{new Date(state.createdAt).toLocaleString()}</dd>
+        <dd>{when(state.createdAt)}</dd>
         <dt>Next</dt>
         <dd>{nodeList(state.next) || "Nothing: the graph had ended"}</dd>
-        {subgraphs.length > 0 && <dt>Subgraphs</dt>}
-        {subgraphs.length > 0 && (
+        {state.runId && <dt>Run</dt>}
+        {state.runId && (
           <dd>
-            {subgraphs.map((task) => (
-              <a href={href("thread/history", { id: threadId, subgraph: task.checkpointNs })}>History of {task.node}</a>
+            <a href={href("thread/timeline", { id: threadId, run: state.runId })}>Its timeline</a>
+          </dd>
+        )}
+        {decisions.length > 0 && <dt>Decided</dt>}
+        {decisions.length > 0 && (
+          <dd class="form">
+            {decisions.map((decided) => (
+              <DecidedNote decided={decided} />
             ))}
           </dd>
         )}
@@ -94,8 +109,11 @@ function Detail({ threadId, entry: { id, state, title, writer } }: { threadId: s
 export function History({ threadId, revision }: { threadId: string; revision: string }): VNode {
   const [wanted, more] = useMore(2000);
   const subgraph = param("subgraph");
+  const runs = useQuery([threadId], (signal) => listRuns(threadId, RUNS_READ, signal), { on: revision }).data;
+  const continuations = Map.groupBy(runs?.items.toReversed() ?? [], (run) => run.continuedFrom);
+  const decisionsOf = (entry: Entry): Decided[] => decisionsAt(entry.state, continuations.get(entry.id) ?? []);
   return (
-    <Loaded query={useHistory({ threadId, checkpointNs: subgraph, withoutValues: true }, wanted, revision)}>
+    <Loaded query={useHistory(threadId, subgraph, wanted, revision)}>
       {({ items, more: hasOlder }) => {
         if (!items.length) return <NoSteps />;
         const selected = param("checkpoint") ? items.findIndex((entry) => entry.id === param("checkpoint")) : 0;
@@ -120,6 +138,7 @@ export function History({ threadId, revision }: { threadId: string; revision: st
                     <Branches entry={entry} columns={columns} />
                     <span class="step-number">{entry.state.step}</span>
                     <span class={entry.current ? "name" : "name muted"}>{entry.title}</span>
+                    <LastDecision decided={decisionsOf(entry).at(-1)} />
                     {!entry.children.length && (
                       <span class={entry.current ? "tag accent" : "tag"}>
                         {entry.current ? "current" : "old branch"}
@@ -134,7 +153,7 @@ export function History({ threadId, revision }: { threadId: string; revision: st
               </More>
             </div>
             {items[selected] ? (
-              <Detail threadId={threadId} entry={items[selected]} />
+              <Detail threadId={threadId} entry={items[selected]} decisions={decisionsOf(items[selected])} />
             ) : (
               <Empty icon={GitFork} title="That checkpoint is not in the list">
                 <p>Choose another{hasOlder && ", or show older ones"}.</p>

@@ -1,12 +1,14 @@
 import type { VNode } from "preact";
-import { call } from "../api";
-import { duration } from "../format";
+import { call, pageFrom } from "../api";
+import { duration, when } from "../format";
 import { useMore, useQuery } from "../hooks";
 import { decode } from "../json";
 import { href } from "../route";
-import { More } from "../ui/parts";
+import { describeTask } from "../timeline/labels";
+import { Failure } from "../ui/Failure";
+import { Badge, More } from "../ui/parts";
 import { Loaded } from "../ui/states";
-import { LongText, Value } from "../ui/Value";
+import { Value } from "../ui/Value";
 import type { Checkpoint, TaskState } from "../wire";
 
 const PAGE = 20;
@@ -18,20 +20,10 @@ function Attempt({ attempt }: { attempt: TaskState["attempts"][number] }): VNode
       <dt>Attempt {attempt.number}</dt>
       <dd>
         <p>
-          {new Date(startedAt).toLocaleString()}, for {duration(Date.parse(endedAt) - Date.parse(startedAt))}
+          {when(startedAt)}, for {duration(Date.parse(endedAt) - Date.parse(startedAt))}
           {worker && ` on ${worker}`}
         </p>
-        {error && (
-          <p>
-            Failed: <LongText text={error.message} />
-          </p>
-        )}
-        {error?.trace && (
-          <details>
-            <summary>Stack trace</summary>
-            <pre>{error.trace}</pre>
-          </details>
-        )}
+        {error && <Failure error={error} />}
       </dd>
     </>
   );
@@ -50,12 +42,20 @@ function Fact({ label, bytes }: { label: string; bytes: string }): VNode | null 
   );
 }
 
+function statusOf({ error, interrupts, result }: TaskState): string {
+  if (error) return "failed";
+  if (interrupts.length) return "paused";
+  return result && "done";
+}
+
 function Task({ threadId, task }: { threadId: string; task: TaskState }): VNode {
   const name = task.send === undefined ? task.node : `${task.node}, Send ${task.send}`;
   return (
     <article class="past-task" aria-label={name}>
       <div class="spread">
-        <h3>{name}</h3>
+        <h3>
+          {name} <span class="hint">{describeTask(task)[1]}</span> {statusOf(task) && <Badge status={statusOf(task)} />}
+        </h3>
         {task.checkpointNs && (
           <a href={href("thread/history", { id: threadId, subgraph: task.checkpointNs })}>Open its graph</a>
         )}
@@ -74,12 +74,6 @@ function Task({ threadId, task }: { threadId: string; task: TaskState }): VNode 
             <Fact label="Answer" bytes={answer} />
           </>
         ))}
-        {task.error && <dt>Error</dt>}
-        {task.error && (
-          <dd>
-            <LongText text={task.error.message} />
-          </dd>
-        )}
         <Fact label="Result" bytes={task.result} />
       </dl>
       {task.calls.length > 0 && <TaskList threadId={threadId} tasks={task.calls} />}
@@ -103,13 +97,24 @@ function TaskList({ threadId, tasks }: { threadId: string; tasks: TaskState[] })
 export function Tasks({ threadId, state }: { threadId: string; state: Checkpoint }): VNode {
   const { checkpoint } = state;
   // The list of checkpoints has the tasks without their results. When it shows a change, they are read again.
-  const query = useQuery([threadId, checkpoint], (signal) => call("GetState", { threadId, checkpoint }, signal), {
+  const request = {
+    threadId,
+    checkpointNs: checkpoint.ns,
+    pageToken: pageFrom(checkpoint.id),
+    limit: 1,
+    withBriefArgs: true,
+  };
+  const query = useQuery([request], (signal) => call("ListHistory", request, signal), {
     on: JSON.stringify(state.tasks),
   });
   return (
     <Loaded query={query}>
-      {({ state: { tasks } }) =>
-        tasks.length ? <TaskList threadId={threadId} tasks={tasks} /> : <p class="muted">No task follows this step.</p>
+      {({ states: [read] }) =>
+        read?.tasks.length ? (
+          <TaskList threadId={threadId} tasks={read.tasks} />
+        ) : (
+          <p class="muted">No task follows this step.</p>
+        )
       }
     </Loaded>
   );

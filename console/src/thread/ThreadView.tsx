@@ -1,23 +1,26 @@
-import { Braces, ChartGantt, CircleStop, GitFork, Hourglass, ListOrdered, MessageSquare, Play } from "lucide-preact";
+import { Braces, ChartGantt, CircleStop, GitFork, ListOrdered, MessageSquare, Play } from "lucide-preact";
 import type { VNode } from "preact";
 import { useEffect, useMemo } from "preact/hooks";
 import { call, mayWrite } from "../api";
-import { capital } from "../format";
-import { Questions } from "../forms/Questions";
+import { Chat } from "../chat/Chat";
+import { Cards } from "../decisions/Cards";
+import { readState } from "../decisions/pause";
+import { capital, totalTokens } from "../format";
 import { holdsMessages, inputChannels } from "../forms/schema";
-import { useAction, useQuery } from "../hooks";
+import { useQuery } from "../hooks";
 import { type JsonObject, asList, asObject, decode, member } from "../json";
 import { type Lights, Picture, lightKey } from "../picture/Picture";
 import { href, param, view } from "../route";
-import { Ago, Badge, Header } from "../ui/parts";
-import { Loaded, Loading, Problem } from "../ui/states";
+import { Timeline } from "../timeline/Timeline";
+import { Act, Ago, Badge, Header } from "../ui/parts";
+import { Loaded, Loading } from "../ui/states";
 import { Value } from "../ui/Value";
-import { type State, type Thread, word } from "../wire";
-import { Chat } from "./Chat";
+import { type State, type Thread, statusOf, word } from "../wire";
+import { Awaited } from "./Awaited";
 import { type Feed, useFeed } from "./feed";
 import { History } from "./History";
+import { Queue } from "./Queue";
 import { Steps } from "./Steps";
-import { Timeline } from "./Timeline";
 import { Waits } from "./Waits";
 
 const TABS = { chat: MessageSquare, state: Braces, steps: ListOrdered, timeline: ChartGantt, history: GitFork };
@@ -57,24 +60,20 @@ function StateCards({ thread, values }: { thread: Thread; values: JsonObject }):
   );
 }
 
+/** Both are always there, so that neither takes the other's place under the pointer. */
 function Actions({ thread }: { thread: Thread }): VNode | null {
-  const action = useAction();
-  if (!mayWrite()) return null;
-  if (word(thread.status) !== "busy") {
-    return thread.graph ? (
-      <a class="button" href={href("graph", { name: thread.graph, thread: thread.id })}>
-        <Play />
-        New run
-      </a>
-    ) : null;
-  }
+  if (!mayWrite() || !thread.graph) return null;
+  const cancel = (): Promise<unknown> => call("CancelRun", { threadId: thread.id, runId: thread.runId });
   return (
     <>
-      <Problem error={action.error} />
-      <button onClick={() => action.run(() => call("CancelRun", { threadId: thread.id, runId: thread.runId }))}>
+      <Act label="Cancel run" disabled={word(thread.status) !== "busy"} change={cancel}>
         <CircleStop />
-        Cancel run
-      </button>
+        <span class="wide">Cancel run</span>
+      </Act>
+      <a class="button" aria-label="New run" href={href("graph", { name: thread.graph, thread: thread.id })}>
+        <Play />
+        <span class="wide">New run</span>
+      </a>
     </>
   );
 }
@@ -86,22 +85,17 @@ function Body({ thread, feed }: { thread: Thread; feed: Feed }): VNode {
   );
   const spec = specQuery.data;
   // A run that records no events is polled.
-  const quiet = word(thread.status) === "busy" && !feed.spans.length;
+  const busy = word(thread.status) === "busy";
+  const quiet = busy && !feed.spans.size;
   const second = quiet && Math.floor(Date.now() / 1000);
   const revision = `${thread.updatedAt} ${thread.status} ${thread.runId} ${feed.revision} ${second}`;
   const named = view.value.slice("thread/".length);
   const wide = named === "timeline" || named === "history";
   async function loadState(signal: AbortSignal) {
-    const { state } = await call("GetState", { threadId }, signal);
-    return {
-      state,
-      values: asObject(decode(state.values)),
-      revision,
-      runId: thread.runId,
-      status: word(thread.status),
-    };
+    const reading = await readState(thread, signal);
+    return { ...reading, values: asObject(decode(reading.state.values)), revision };
   }
-  const query = useQuery([threadId], loadState, { on: wide || revision });
+  const query = useQuery([threadId], loadState, { on: (wide && busy) || revision });
   if (spec === undefined) return specQuery.error ? <Loaded query={specQuery}>{() => null}</Loaded> : <Loading />;
 
   const channel = spec?.channels.find((one) => holdsMessages(one) && !one.hidden);
@@ -109,8 +103,13 @@ function Body({ thread, feed }: { thread: Thread; feed: Feed }): VNode {
   const firstTab = chatty ? "chat" : "state";
   const tab = Object.hasOwn(TABS, named) ? named : firstTab;
   const read = query.data;
-  const asks = word(thread.status) === "paused" && read?.status === "paused" && read.runId === thread.runId;
-  const questions = asks && <Questions threadId={threadId} state={read.state} />;
+  const pending = read && (
+    <>
+      <Cards reading={read} />
+      <Awaited thread={thread} />
+      <Queue reading={read} channel={chatty?.name} />
+    </>
+  );
   const drafts = !feed.over || read?.revision !== revision ? feed.drafts : [];
   const writable = spec && channel && inputChannels(spec).includes(channel) ? channel.name : undefined;
   return (
@@ -126,19 +125,7 @@ function Body({ thread, feed }: { thread: Thread; feed: Feed }): VNode {
               </a>
             ))}
         </nav>
-        {word(thread.status) !== "paused" ? (
-          <Waits thread={thread} />
-        ) : (
-          tab !== "chat" &&
-          tab !== "state" && (
-            <div class="notice strip paused">
-              <Hourglass />
-              <p>
-                <b>Waiting for a person</b> <a href={href("thread", { id: threadId })}>Answer or resume it</a>
-              </p>
-            </div>
-          )
-        )}
+        <Waits thread={thread} reading={read} tab={tab} />
         {tab === "chat" && (
           <Loaded query={query}>
             {({ values }) => (
@@ -148,7 +135,7 @@ function Body({ thread, feed }: { thread: Thread; feed: Feed }): VNode {
                 drafts={drafts}
                 channel={writable}
               >
-                {questions}
+                {pending}
               </Chat>
             )}
           </Loaded>
@@ -157,7 +144,7 @@ function Body({ thread, feed }: { thread: Thread; feed: Feed }): VNode {
           <Loaded query={query}>
             {({ values }) => (
               <div class="scroll padded stack" tabIndex={0}>
-                {questions}
+                {pending}
                 <StateCards thread={thread} values={values} />
               </div>
             )}
@@ -193,12 +180,17 @@ export function ThreadView(): VNode {
   const about = thread && (
     <>
       <span role="status">
-        <Badge status={word(thread.status)} />
+        <Badge status={statusOf(thread)} />
       </span>
-      {thread.graph && <a href={href("graph", { name: thread.graph })}>{thread.graph}</a>}
-      <span>
+      {thread.graph && (
+        <a class="wide" href={href("graph", { name: thread.graph })}>
+          {thread.graph}
+        </a>
+      )}
+      <span class="wide">
         Updated <Ago time={thread.updatedAt} />
       </span>
+      <span class="wide name">{totalTokens(thread.usage)}</span>
     </>
   );
   return (

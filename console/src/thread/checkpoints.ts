@@ -1,4 +1,4 @@
-import { type Listing, call, gather } from "../api";
+import { type Listing, call, gather, pageFrom } from "../api";
 import { nodeList } from "../format";
 import { type Query, useQuery } from "../hooks";
 import type { Checkpoint } from "../wire";
@@ -19,6 +19,9 @@ export interface Entry {
   passing: number[];
 }
 
+/** A larger page would stall the browser while it is parsed. */
+const PAGE = 500;
+
 const SOURCES: Record<string, string> = { input: "New input", update: "Edited state", fork: "Fork" };
 
 function titleOf(state: Checkpoint, ran: string): string {
@@ -26,7 +29,7 @@ function titleOf(state: Checkpoint, ran: string): string {
 }
 
 /** Arranges checkpoints, which come newest first. */
-export function tree(states: Checkpoint[]): Entry[] {
+function tree(states: Checkpoint[]): Entry[] {
   const byId = new Map(states.map((state) => [state.checkpoint.id, state]));
   // The checkpoint that each column leads down to.
   const columns: (string | undefined)[] = [];
@@ -48,16 +51,32 @@ export function tree(states: Checkpoint[]): Entry[] {
 }
 
 export function useHistory(
-  of: { threadId: string; checkpointNs: string; withoutValues: boolean },
+  threadId: string,
+  checkpointNs: string,
   wanted: number,
   revision: string,
 ): Query<Listing<Entry>> {
   async function load(signal: AbortSignal): Promise<Listing<Entry>> {
-    const { items, more } = await gather(wanted, async (limit, pageToken) => {
-      const page = await call("ListHistory", { ...of, limit, pageToken }, signal);
+    const { items, more } = await gather(wanted, async (most, pageToken) => {
+      const request = { threadId, checkpointNs, limit: Math.min(most, PAGE), pageToken, withoutValues: true };
+      const page = await call("ListHistory", request, signal);
       return [page.states as Checkpoint[], page.nextPageToken];
     });
     return { items: tree(items), more };
   }
-  return useQuery([of], load, { on: `${wanted} ${revision}` });
+  return useQuery([threadId, checkpointNs], load, { on: `${wanted} ${revision}` });
+}
+
+/** The newest checkpoints of the current branch, with their values. It passes over other branches without reading them. */
+export function useBranch(threadId: string, wanted: number, revision: string): Query<Listing<Entry>> {
+  async function load(signal: AbortSignal): Promise<Listing<Entry>> {
+    const { items, more } = await gather(wanted, async (limit, pageToken) => {
+      const page = await call("ListHistory", { threadId, limit, pageToken }, signal);
+      const branch = tree(page.states as Checkpoint[]).filter((entry) => entry.current);
+      const parent = branch.at(-1)?.state.parent;
+      return [branch.map((entry) => entry.state), parent && page.nextPageToken ? pageFrom(parent.id) : ""];
+    });
+    return { items: tree(items), more };
+  }
+  return useQuery([threadId], load, { on: `${wanted} ${revision}` });
 }

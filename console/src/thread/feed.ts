@@ -3,23 +3,15 @@ import { refusedAs, watchRun } from "../api";
 import { RECONNECT_AFTER, delay } from "../hooks";
 import { asList, asText, decode, member } from "../json";
 import { type Light, type Lights, lightKey } from "../picture/Picture";
-import { type Fault, type Run, type RunEvent, nodeOf, word } from "../wire";
-import { type Message, messageOf } from "./messages";
+import { type RunEvent, nodeOf, word } from "../wire";
+import { type Message, messageOf } from "../chat/messages";
 
-/** One execution of a task. Times are in milliseconds. */
+/** The latest execution of a task. */
 export interface Span {
-  /** The id of the event that began it. */
-  id: string;
   path: string[];
-  step: string;
   worker: string;
-  /** Which start of the task in this run, from 1. */
-  execution: number;
-  queuedAt: number;
-  startedAt: number;
-  endedAt?: number;
-  status: "running" | "done" | "paused" | "failed" | "retried" | "restarted" | "cancelled";
-  error?: Fault;
+  startedAt: string;
+  status: "running" | "done" | "paused" | "failed" | "stopped";
   /** The data of its first and last events. */
   started?: string;
   ended?: string;
@@ -27,24 +19,23 @@ export interface Span {
 
 /** What a run's events have told so far. */
 export interface Feed {
-  run?: Run;
-  error?: Error;
   /** Set once the run's last event has come, or none will. */
   over: boolean;
   /** Rises whenever the thread's state may have changed. */
   revision: number;
-  spans: Span[];
+  /** Rises whenever a task has started or ended. */
+  progress: number;
+  /** By task id. */
+  spans: ReadonlyMap<string, Span>;
   /** Messages that are being streamed, or have been, in a live run. */
   drafts: Message[];
   lights: Lights;
 }
 
 class Reader {
-  error?: Error;
   over = false;
-  private run?: Run;
+  private progress = 0;
   private revision = 0;
-  private readonly spans: Span[] = [];
   private readonly drafts = new Map<string, Message & { taskId: string }>();
   private readonly latest = new Map<string, Span>();
   /** The nodes of the tasks that each (sub)graph has yet to start. */
@@ -53,24 +44,15 @@ class Reader {
   constructor(private readonly live: boolean) {}
 
   snapshot(): Feed {
-    const { run, error, over, revision } = this;
-    const copy = <T>(items: Iterable<T>): T[] => Array.from(items, (item) => ({ ...item }));
-    return {
-      run,
-      error,
-      over,
-      revision,
-      spans: copy(this.spans),
-      drafts: copy(this.drafts.values()),
-      lights: this.lights(),
-    };
+    const { over, revision, progress } = this;
+    const drafts = Array.from(this.drafts.values(), (draft) => ({ ...draft }));
+    return { over, revision, progress, spans: new Map(this.latest), drafts, lights: this.lights() };
   }
 
   add(event: RunEvent): void {
-    this.run = event.run ?? this.run;
     switch (word(event.kind)) {
       case "task started":
-        return void this.begin(event);
+        return this.begin(event);
       case "task ended":
         return this.finish(event);
       case "checkpoint":
@@ -80,51 +62,48 @@ class Reader {
       case "superseded":
       case "partial":
         for (const [key, draft] of this.drafts) if (draft.taskId === event.taskId) this.drafts.delete(key);
+        this.stop(event.taskId);
         break;
       case "data":
         if (word(event.mode) === "messages" && this.live) this.addToken(event);
         else if (word(event.mode) === "values") this.revision++;
         break;
       case "end":
-        for (const span of this.spans) this.cutShort(span, "cancelled", event);
+        for (const taskId of this.latest.keys()) this.stop(taskId);
         this.planned.clear();
         this.over = true;
         this.revision++;
     }
   }
 
-  private cutShort(span: Span, status: Span["status"], event: RunEvent): void {
-    if (span.status === "running") Object.assign(span, { status, endedAt: Date.parse(event.time) });
+  private note(taskId: string, span: Span): void {
+    this.latest.set(taskId, span);
+    this.progress++;
   }
 
-  private begin(event: RunEvent): Span {
-    const earlier = this.latest.get(event.taskId);
-    if (earlier?.status === "failed") earlier.status = "retried";
-    if (earlier) this.cutShort(earlier, "restarted", { ...event, time: event.queuedAt ?? event.time });
+  private stop(taskId: string): void {
+    const span = this.latest.get(taskId);
+    if (span?.status === "running") this.note(taskId, { ...span, status: "stopped" });
+  }
+
+  private begin(event: RunEvent): void {
     const planned = this.planned.get(event.path.join("|")) ?? [];
-    if (!earlier && planned.includes(event.node)) planned.splice(planned.indexOf(event.node), 1);
-    const span: Span = {
-      id: event.id,
+    if (!this.latest.has(event.taskId) && planned.includes(event.node)) planned.splice(planned.indexOf(event.node), 1);
+    this.note(event.taskId, {
       path: [...event.path.map(nodeOf), event.node],
-      step: event.step,
       worker: event.worker,
-      execution: (earlier?.execution ?? 0) + 1,
-      queuedAt: Date.parse(event.queuedAt ?? event.time),
-      startedAt: Date.parse(event.time),
+      startedAt: event.time,
       status: "running",
       started: event.data,
-    };
-    this.spans.push(span);
-    this.latest.set(event.taskId, span);
-    return span;
+    });
   }
 
   private finish(event: RunEvent): void {
-    const span = this.latest.get(event.taskId) ?? this.begin(event);
-    if (event.error) span.status = "failed";
-    else if (event.interrupts.length) span.status = "paused";
-    else span.status = "done";
-    Object.assign(span, { endedAt: Date.parse(event.time), error: event.error, ended: event.data });
+    if (!this.latest.has(event.taskId)) this.begin(event);
+    let status: Span["status"] = "done";
+    if (event.error) status = "failed";
+    else if (event.interrupts.length) status = "paused";
+    this.note(event.taskId, { ...this.latest.get(event.taskId)!, status, ended: event.data });
     // One without an id cannot be told from its copy in the state.
     this.drafts.delete(event.taskId);
   }
@@ -137,11 +116,13 @@ class Reader {
         ...chunk,
         calls: chunk.calls.filter((call) => call.name),
         taskId: event.taskId,
+        within: event.path.map(nodeOf).join(" › "),
       });
     }
     // A subgraph's messages come again when its parent writes them.
     else if (draft.taskId === event.taskId) {
       draft.text += chunk.text;
+      draft.reasoning += chunk.reasoning;
     }
   }
 
@@ -190,14 +171,12 @@ export function useFeed(threadId: string, runId: string, { live = false } = {}):
           reader.add(event);
           if (event.id !== "0") after = event.id;
         }
-        reader.error = undefined;
         repaint();
       }
     }
     void (async () => {
       while (runId && !reader.over && !stop.signal.aborted) {
         await follow().catch((error: Error) => {
-          reader.error = error;
           reader.over = !refusedAs(error, "unavailable");
           repaint();
         });

@@ -9,11 +9,13 @@ interface Props<T> {
   /** -1 for none. */
   selected: number;
   select: (row: T) => void;
+  /** Makes the list a tree. `open` is undefined for a row with nothing inside it. */
+  tree?: { place: (row: T) => { depth: number; open?: boolean }; toggle: (row: T) => void };
   children: (row: T) => ComponentChildren;
 }
 
-/** A list box of any length, which renders only the rows in sight. */
-export function RowList<T>({ label, rows, selected, select, children }: Props<T>): VNode {
+/** A list box or a tree of any length, which renders only the rows in sight. */
+export function RowList<T>({ label, rows, selected, select, tree, children }: Props<T>): VNode {
   const id = useId();
   const box = useRef<HTMLDivElement>(null);
   const [top, setTop] = useState(0);
@@ -29,6 +31,12 @@ export function RowList<T>({ label, rows, selected, select, children }: Props<T>
   }, [selected]);
 
   const onKeyDown = (event: KeyboardEvent): void => {
+    const chosen = rows[selected];
+    const open = chosen && tree?.place(chosen).open;
+    if (open !== undefined && event.key === (open ? "ArrowLeft" : "ArrowRight")) {
+      event.preventDefault();
+      tree!.toggle(chosen!);
+    }
     const page = Math.floor(box.current!.clientHeight / ROW_HEIGHT);
     const move = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, End: Infinity, Home: -Infinity }[
       event.key
@@ -44,7 +52,7 @@ export function RowList<T>({ label, rows, selected, select, children }: Props<T>
     <div
       ref={box}
       class="rows"
-      role="listbox"
+      role={tree ? "tree" : "listbox"}
       tabIndex={0}
       aria-label={label}
       onKeyDown={onKeyDown}
@@ -58,7 +66,9 @@ export function RowList<T>({ label, rows, selected, select, children }: Props<T>
             id={`${id}-${first + i}`}
             class="row"
             style={{ height: ROW_HEIGHT }}
-            role="option"
+            role={tree ? "treeitem" : "option"}
+            aria-level={tree && tree.place(row).depth + 1}
+            aria-expanded={tree?.place(row).open}
             onClick={() => select(row)}
             aria-selected={first + i === selected}
             aria-setsize={rows.length}

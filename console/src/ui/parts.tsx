@@ -1,8 +1,8 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useEffect } from "preact/hooks";
-import { mayWrite } from "../api";
-import { ago } from "../format";
-import type { Action } from "../hooks";
+import { ago, when } from "../format";
+import { type Action, useAction } from "../hooks";
+import type { JsonObject } from "../json";
 import { Problem } from "./states";
 
 export const Badge = ({ status }: { status: string }): VNode => (
@@ -10,9 +10,22 @@ export const Badge = ({ status }: { status: string }): VNode => (
 );
 
 export const Ago = ({ time }: { time: string }): VNode => (
-  <time dateTime={time} title={new Date(time).toLocaleString()}>
+  <time dateTime={time} title={when(time)}>
     {ago(time)}
   </time>
+);
+
+const MOST_TAGS = 4;
+
+/** The first keys of some metadata, as a search takes them. */
+export const Metadata = ({ values }: { values: JsonObject }): VNode => (
+  <>
+    {Object.entries(values)
+      .slice(0, MOST_TAGS)
+      .map(([key, value]) => (
+        <span class="tag name">{`${key}=${JSON.stringify(value)}`.slice(0, 60)}</span>
+      ))}
+  </>
 );
 
 interface HeaderProps {
@@ -41,34 +54,17 @@ export function Header({ title, parent, about, children }: HeaderProps): VNode {
   );
 }
 
-export function Table({
-  label,
-  columns,
+export const More = ({
+  when: shown,
+  show,
   children,
 }: {
-  label: string;
-  columns: string[];
-  children: ComponentChildren;
-}): VNode {
-  return (
-    <div class="card table">
-      <table aria-label={label}>
-        <thead>
-          <tr>
-            {columns.map((column) => (
-              <th scope="col">{column}</th>
-            ))}
-          </tr>
-        </thead>
-        <tbody>{children}</tbody>
-      </table>
-    </div>
-  );
-}
-
-export const More = ({ when, show, children }: { when: boolean; show: () => void; children: string }): VNode | null =>
-  when ? (
-    <button class="more" onClick={show}>
+  when: boolean;
+  show: () => void;
+  children: string;
+}): VNode | null =>
+  shown ? (
+    <button type="button" class="more" onClick={show}>
       {children}
     </button>
   ) : null;
@@ -76,7 +72,7 @@ export const More = ({ when, show, children }: { when: boolean; show: () => void
 interface FormProps {
   action: Action;
   /** The data includes the name and value of the button that was pressed. */
-  submit: (data: FormData, form: HTMLFormElement) => Promise<unknown>;
+  submit: (data: FormData) => Promise<unknown>;
   class?: string;
   children: ComponentChildren;
 }
@@ -87,16 +83,46 @@ export function Form({ action, submit, class: className = "form", children }: Fo
     event.preventDefault();
     const form = event.currentTarget as HTMLFormElement;
     const data = new FormData(form, event.submitter);
-    action.run(() => submit(data, form));
+    action.run(() => submit(data));
   };
   return (
     <form onSubmit={onSubmit} aria-busy={action.busy}>
-      <fieldset class={className} disabled={!mayWrite()}>
-        {children}
-      </fieldset>
+      <div class={className}>{children}</div>
       <Problem error={action.error} />
-      {!mayWrite() && <p class="hint">This token can only read. Sign in with a client's token to make changes.</p>}
     </form>
+  );
+}
+
+interface ActProps {
+  change: () => Promise<unknown>;
+  /** A question to confirm first, for a change that cannot be undone. */
+  confirm?: string;
+  /** Its name for a screen reader, where several have the same text. */
+  label?: string;
+  disabled?: boolean;
+  children: ComponentChildren;
+}
+
+/** A button that makes one change. What went wrong floats above the page, so that nothing moves. */
+export function Act({ change, confirm, label, disabled, children }: ActProps): VNode {
+  const action = useAction();
+  const onClick = (): void => {
+    if (confirm === undefined || window.confirm(confirm)) action.run(change);
+  };
+  return (
+    <>
+      <button type="button" aria-label={label} aria-busy={action.busy} disabled={disabled} onClick={onClick}>
+        {children}
+      </button>
+      {action.error && (
+        <div class="floating">
+          <Problem error={action.error} />
+          <button type="button" onClick={() => action.run(() => Promise.resolve())}>
+            Dismiss
+          </button>
+        </div>
+      )}
+    </>
   );
 }
 
@@ -111,7 +137,7 @@ export function Segments<T extends string>({
 }: {
   label: string;
   options: T[];
-  value: T;
+  value: T | undefined;
   choose: (option: T) => void;
 }): VNode {
   return (

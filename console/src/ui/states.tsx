@@ -28,6 +28,7 @@ const ADVICE: Record<string, string> = {
   unavailable: "Check that it is running; `stepmesh doctor` says what it lacks.",
   "not found": "Check the name, and the namespace in the sidebar.",
   "permission denied": "Choose another namespace, or sign in with another token.",
+  stale: "Somebody else has acted on it. Check what it shows now.",
   "thread busy": "Wait for its run to end, or cancel the run.",
 };
 

@@ -1,6 +1,6 @@
 import { Workflow } from "lucide-preact";
 import type { VNode } from "preact";
-import { call } from "../api";
+import { call, mayWrite } from "../api";
 import { count } from "../format";
 import { StartForm } from "../forms/StartForm";
 import { useMore, useQuery } from "../hooks";
@@ -8,8 +8,8 @@ import { Picture, Thumbnail } from "../picture/Picture";
 import { amend, href, param } from "../route";
 import { Ago, Badge, Header, More } from "../ui/parts";
 import { Empty, Loaded } from "../ui/states";
-import { type Graph, word } from "../wire";
-import { useThreads } from "./Threads";
+import { type Graph, statusOf } from "../wire";
+import { useThreads } from "./search";
 
 function Hosts({ graph, version = graph.currentVersion }: { graph: Graph; version?: string }): VNode {
   const workers = graph.versions.find((one) => one.version === version)?.workers;
@@ -24,7 +24,7 @@ export function Graphs(): VNode {
   const [shown, more] = useMore(24);
   return (
     <>
-      <Header title="Graphs" about="Choose one to start a run." />
+      <Header title="Graphs" about={mayWrite() && "Choose one to start a run."} />
       <Loaded query={useQuery([], (signal) => call("ListGraphs", {}, signal), { every: 3000 })}>
         {({ graphs }) =>
           graphs.length ? (
@@ -77,7 +77,7 @@ function Recent({ graph }: { graph: string }): VNode {
                   <a class="name" href={href("thread", { id: thread.id })}>
                     {thread.id}
                   </a>
-                  <Badge status={word(thread.status)} />
+                  <Badge status={statusOf(thread)} />
                   <Ago time={thread.updatedAt} />
                 </li>
               ))}
@@ -121,13 +121,15 @@ export function GraphView(): VNode {
       <Loaded query={query}>
         {({ graph: { currentVersion }, spec }) => (
           <div class="split">
-            <div class="scroll padded stack">
+            <div class="scroll padded stack" tabIndex={0}>
               {version !== currentVersion && (
                 <p class="notice paused">The picture is of another version. New runs use the current one.</p>
               )}
-              <div class="card padded">
-                <StartForm key={name} spec={spec} thread={param("thread")} />
-              </div>
+              {mayWrite() && (
+                <div class="card padded">
+                  <StartForm key={name} spec={spec} thread={param("thread")} />
+                </div>
+              )}
               <Recent graph={name} />
             </div>
             <Picture graph={name} version={version} />

@@ -1,11 +1,29 @@
 import { effect, signal } from "@preact/signals";
-import { Inbox, LogOut, MessagesSquare, Monitor, Moon, Server, Sun, Workflow } from "lucide-preact";
+import {
+  CalendarClock,
+  Database,
+  Gauge,
+  Hourglass,
+  Inbox,
+  LogOut,
+  Menu,
+  MessagesSquare,
+  Monitor,
+  Moon,
+  Package,
+  Server,
+  Sun,
+  Webhook,
+  Workflow,
+} from "lucide-preact";
 import type { VNode } from "preact";
-import { keepToken, session } from "../api";
+import { useEffect, useState } from "preact/hooks";
+import { call, keepToken, mayWrite, ownName, session } from "../api";
+import { dropAllDrafts } from "../drafts";
 import { capital } from "../format";
+import { useQuery } from "../hooks";
 import { go, href, namespace, view } from "../route";
 import { typed } from "../ui/parts";
-import { usePaused } from "./Inbox";
 
 const THEMES = { system: Monitor, light: Sun, dark: Moon };
 const theme = signal(localStorage.getItem("stepmesh.theme") ?? "system");
@@ -14,17 +32,17 @@ effect(() => {
   localStorage.setItem("stepmesh.theme", theme.value);
 });
 
-const SECTIONS = { graphs: Workflow, threads: MessagesSquare, inbox: Inbox, workers: Server };
+const GROUPS = [
+  { graphs: Workflow, threads: MessagesSquare, inbox: Inbox },
+  { waiting: Hourglass, schedules: CalendarClock, webhooks: Webhook, store: Database },
+  { workers: Server, releases: Package, limits: Gauge },
+];
 const MOST_COUNTED = 99;
 
-function Waiting(): VNode | null {
-  const paused = usePaused(MOST_COUNTED).data;
-  return paused?.items.length ? (
-    <span class="count">
-      {paused.items.length}
-      {paused.more && "+"}
-    </span>
-  ) : null;
+function PausedCount(): VNode | null {
+  const load = (signal: AbortSignal) => call("CountThreads", { status: "THREAD_STATUS_PAUSED" }, signal);
+  const paused = Number(useQuery([], load, { every: 2000 }).data?.count);
+  return paused ? <span class="count">{paused > MOST_COUNTED ? `${MOST_COUNTED}+` : paused}</span> : null;
 }
 
 /** The mesh keeps no list of namespaces, so those used in this browser are offered. */
@@ -62,26 +80,52 @@ function NamespaceChooser({ section }: { section: string }): VNode {
 
 function signOut(): void {
   keepToken("");
+  dropAllDrafts();
   session.value = null;
 }
 
 export function Sidebar(): VNode {
-  const section = Object.keys(SECTIONS).find((name) => name.startsWith(view.value.split("/")[0]!)) ?? "graphs";
+  const sections = GROUPS.flatMap((group) => Object.keys(group));
+  const section = sections.find((name) => name.startsWith(view.value.split("/")[0]!)) ?? "graphs";
+  // On a narrow screen, all but the first group is behind a button.
+  const [unfolded, setUnfolded] = useState(false);
+  useEffect(() => setUnfolded(false), [view.value, namespace.value]);
   return (
-    <aside class="sidebar">
-      <a class="brand" href={href("graphs")}>
+    <aside class={unfolded ? "sidebar unfolded" : "sidebar"}>
+      <a class="brand" href={href("graphs")} aria-label="Stepmesh">
         <img src="/console/icon.svg" alt="" width={26} height={26} />
-        Stepmesh
+        <span class="wide">Stepmesh</span>
       </a>
+      <button class="menu quiet" aria-label="Menu" aria-expanded={unfolded} onClick={() => setUnfolded(!unfolded)}>
+        <Menu />
+      </button>
       <nav aria-label="Main">
-        {Object.entries(SECTIONS).map(([name, Icon]) => (
-          <a href={href(name)} aria-current={name === section ? "page" : undefined}>
-            <Icon />
-            {capital(name)}
-            {name === "inbox" && <Waiting key={namespace.value} />}
-          </a>
+        {GROUPS.map((group) => (
+          <div>
+            {(Object.entries(group) as [string, typeof Inbox][]).map(([name, Icon]) => (
+              <a href={href(name)} aria-current={name === section ? "page" : undefined}>
+                <Icon />
+                {capital(name)}
+                {name === "inbox" && <PausedCount key={namespace.value} />}
+              </a>
+            ))}
+          </div>
         ))}
       </nav>
+      {mayWrite() && (
+        <label class="field">
+          Your name
+          <input
+            value={ownName.value}
+            maxLength={50}
+            placeholder="Kept with decisions"
+            autocomplete="name"
+            onInput={(event) => {
+              ownName.value = event.currentTarget.value;
+            }}
+          />
+        </label>
+      )}
       <NamespaceChooser section={section} />
       <div class="segments" role="group" aria-label="Theme">
         {Object.entries(THEMES).map(([name, Icon]) => (

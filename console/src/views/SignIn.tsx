@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { call, keepToken, session } from "../api";
+import { call, keepToken, session, signedOutFor } from "../api";
 import { useAction } from "../hooks";
 import { amend, param } from "../route";
 import { typed } from "../ui/parts";
@@ -9,6 +9,7 @@ import { Problem } from "../ui/states";
 export async function openSession(): Promise<void> {
   const granted = await call("Session", {});
   if (granted.namespace !== "*" && !param("ns")) amend({ ns: granted.namespace });
+  signedOutFor.value = undefined;
   session.value = granted;
 }
 
@@ -33,7 +34,7 @@ export function SignIn(): VNode {
           Token
           <input name="token" type="password" required autofocus autocomplete="off" />
         </label>
-        <Problem error={action.error} />
+        <Problem error={action.error ?? signedOutFor.value} />
         <button class="primary">Sign in</button>
         <p class="hint">
           Make one with <code>stepmesh tokens create</code>.

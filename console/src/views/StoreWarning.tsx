@@ -9,7 +9,7 @@ import { word } from "../wire";
 /** A diagnosis calls NATS, the store and every other coordinator. */
 const LOOK_EVERY = 15_000;
 
-/** Says that the store is filling up, or full. A token that may not ask is shown nothing. */
+/** Says that the store is filling up, or full. It is below the view, where it moves nothing. */
 export function StoreWarning(): VNode | null {
   const query = useQuery([], (signal) => call("Diagnose", {}, signal), { every: LOOK_EVERY });
   const spaces = query.data?.checks.filter((check) => check.space) ?? [];

@@ -11,7 +11,6 @@ import (
 
 	"github.com/stepmesh/stepmesh/client"
 	"github.com/stepmesh/stepmesh/graph"
-	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	"github.com/stepmesh/stepmesh/internal/transport/rpc"
 	"github.com/stepmesh/stepmesh/nodeworker"
 	"github.com/stepmesh/stepmesh/tool"
@@ -26,7 +25,7 @@ func Start(ctx context.Context, mesh client.Config, log *slog.Logger) (stop func
 		cancel()
 		running.Wait()
 	}
-	graphs := []*graph.Graph{support(), research(), counter()}
+	graphs := []*graph.Graph{support(), research(), counter(), analyst(), shipping()}
 	for _, config := range []nodeworker.Config{
 		{Name: "main", Slots: 32, Pools: []string{"default", "tools"}, Tools: []*tool.Tool{lookUpOrder}},
 		{Name: "search-a", Slots: 2, Pools: []string{searchPool}},
@@ -45,7 +44,7 @@ func Start(ctx context.Context, mesh client.Config, log *slog.Logger) (stop func
 		}
 	}
 	if err == nil {
-		err = seed(ctx, mesh)
+		err = seed(serving, &running, mesh)
 	}
 	if err != nil {
 		stop()
@@ -67,33 +66,6 @@ func serve(ctx context.Context, running *sync.WaitGroup, config nodeworker.Confi
 	case err := <-ended:
 		return errors.Join(err, ctx.Err())
 	}
-}
-
-func seed(ctx context.Context, mesh client.Config) error {
-	c, err := client.New(mesh)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = c.Close() }()
-	for _, request := range []client.Request{
-		{Graph: "counter", Thread: "count-to-five", Input: map[string]int{"to": 5}},
-		{Graph: "research", Thread: "tidal-power", Input: map[string]string{"topic": "Tidal power"}},
-		{Graph: "support", Thread: "order-b2", Input: map[string]string{"messages": "Where is my order B2?"}},
-		{
-			Graph:  "support",
-			Thread: "refund-a1",
-			Input:  map[string]string{"messages": "The lamp in order A1 arrived broken. Can I have a refund?"},
-		},
-	} {
-		_, err = c.Thread(ctx, request.Thread)
-		if client.Code(err) == fault.NotFound {
-			_, err = c.Start(ctx, request)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // linger stands for work.

@@ -83,7 +83,7 @@ func reply(_ context.Context, request agent.Request) (agent.Reply, error) {
 	return agenttest.Say(last.Text() + " Is there anything else that I can help you with today?"), nil
 }
 
-// unhurried is a model whose tokens come at a real one's pace.
+// unhurried is a model whose tokens come at a real one's pace, and are counted.
 type unhurried struct{ agent.Model }
 
 func (m unhurried) Generate(ctx context.Context, request agent.Request) (agent.Reply, error) {
@@ -95,7 +95,9 @@ func (m unhurried) Generate(ctx context.Context, request agent.Request) (agent.R
 			return send(token)
 		}
 	}
-	return m.Model.Generate(ctx, request)
+	reply, err := m.Model.Generate(ctx, request)
+	reply.Usage = usageOf(request, reply)
+	return reply, err
 }
 
 // support is an agent whose refunds need approval.

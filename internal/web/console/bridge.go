@@ -14,7 +14,6 @@ import (
 
 	"github.com/stepmesh/stepmesh/internal/access"
 	"github.com/stepmesh/stepmesh/internal/base/jsontext"
-	"github.com/stepmesh/stepmesh/internal/draw"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	"github.com/stepmesh/stepmesh/internal/web/webguard"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
@@ -25,7 +24,7 @@ import (
 type bridge struct {
 	api   pb.CoordinatorServiceClient
 	keys  *access.Keys
-	meter Meter
+	hooks Hooks
 }
 
 // A call writes nothing if it returns an error.
@@ -38,25 +37,44 @@ var encoding = protojson.MarshalOptions{EmitDefaultValues: true}
 
 func (b *bridge) mount(routes *http.ServeMux) {
 	for name, handle := range map[string]call{
-		"Session": b.session,
-		"Outline": b.outline,
+		"Session":        b.session,
+		"Outline":        b.outline,
+		"Schemas":        b.schemas,
+		"StartAssistant": unary(b.startAssistant),
 
 		// console/buf.gen.yaml has the same calls.
-		"CancelRun":     unary(b.api.CancelRun),
-		"Diagnose":      unary(b.api.Diagnose),
-		"ExplainThread": unary(b.api.ExplainThread),
-		"GetGraph":      unary(b.api.GetGraph),
-		"GetState":      unary(b.api.GetState),
-		"GetThread":     unary(b.api.GetThread),
-		"ListGraphs":    unary(b.api.ListGraphs),
-		"ListHistory":   unary(b.api.ListHistory),
-		"ListRuns":      unary(b.api.ListRuns),
-		"ListTools":     unary(b.api.ListTools),
-		"ListWorkers":   unary(b.api.ListWorkers),
-		"SearchThreads": unary(b.api.SearchThreads),
-		"StartRun":      unary(b.api.StartRun),
-		"UpdateState":   unary(b.api.UpdateState),
-		"WatchRun":      b.watchRun,
+		"CancelRun":         unary(b.api.CancelRun),
+		"CountThreads":      unary(b.api.CountThreads),
+		"DeleteItem":        unary(b.api.DeleteItem),
+		"DeleteLimit":       unary(b.api.DeleteLimit),
+		"DeleteSchedule":    unary(b.api.DeleteSchedule),
+		"Diagnose":          unary(b.api.Diagnose),
+		"ExplainThread":     unary(b.api.ExplainThread),
+		"GetGraph":          unary(b.api.GetGraph),
+		"GetRun":            unary(b.api.GetRun),
+		"GetState":          unary(b.api.GetState),
+		"GetThread":         unary(b.api.GetThread),
+		"ListAssistants":    unary(b.api.ListAssistants),
+		"ListDeliveries":    unary(b.api.ListDeliveries),
+		"ListGraphs":        unary(b.api.ListGraphs),
+		"ListHistory":       unary(b.api.ListHistory),
+		"ListLimits":        unary(b.api.ListLimits),
+		"ListPaths":         unary(b.api.ListPaths),
+		"ListRuns":          unary(b.api.ListRuns),
+		"ListSchedules":     unary(b.api.ListSchedules),
+		"ListTools":         unary(b.api.ListTools),
+		"ListWorkers":       unary(b.api.ListWorkers),
+		"PutLimit":          unary(b.api.PutLimit),
+		"ResendDelivery":    unary(b.api.ResendDelivery),
+		"RetireVersion":     unary(b.api.RetireVersion),
+		"SearchItems":       unary(b.api.SearchItems),
+		"SearchThreads":     unary(b.api.SearchThreads),
+		"SendEvent":         unary(b.api.SendEvent),
+		"SetCurrentVersion": unary(b.api.SetCurrentVersion),
+		"StartRun":          unary(b.api.StartRun),
+		"UpdateSchedule":    unary(b.api.UpdateSchedule),
+		"UpdateState":       unary(b.api.UpdateState),
+		"WatchRun":          b.watchRun,
 	} {
 		routes.HandleFunc("POST "+Path+"api/"+name, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Cache-Control", "no-store")
@@ -65,7 +83,7 @@ func (b *bridge) mount(routes *http.ServeMux) {
 			grant, err := b.keys.Identify(b.keys.TokenOf(r))
 			if err == nil {
 				// Only the body names the namespace, so the token's stands for it.
-				ctx, done := b.meter(r.Context(), grant.Namespace)
+				ctx, done := b.hooks.Meter(r.Context(), grant.Namespace)
 				defer done()
 				err = handle(b.keys.ForRequest(ctx, r), w, r.WithContext(ctx))
 			}
@@ -82,6 +100,7 @@ var statuses = map[pb.ErrorCode]int{
 	fault.NotFound:         http.StatusNotFound,
 	fault.AlreadyExists:    http.StatusConflict,
 	fault.ThreadBusy:       http.StatusConflict,
+	fault.Stale:            http.StatusConflict,
 	fault.EventsExpired:    http.StatusGone,
 	fault.LimitExceeded:    http.StatusRequestEntityTooLarge,
 	fault.Overloaded:       http.StatusTooManyRequests,
@@ -155,21 +174,10 @@ func unary[Request any, Pointer interface {
 func (b *bridge) session(_ context.Context, w http.ResponseWriter, r *http.Request) error {
 	grant, err := b.keys.Identify(b.keys.TokenOf(r))
 	if err == nil {
-		granted := map[string]any{"tokens": b.keys.Authenticates(), "role": grant.Role, "namespace": grant.Namespace}
+		granted := map[string]any{
+			"tokens": b.keys.Authenticates(), "name": grant.Name, "role": grant.Role, "namespace": grant.Namespace,
+		}
 		_ = json.NewEncoder(w).Encode(granted) // the caller has gone
-	}
-	return err
-}
-
-// outline answers a GetGraphRequest with what `stepmesh draw` would picture.
-func (b *bridge) outline(ctx context.Context, w http.ResponseWriter, r *http.Request) error {
-	request := &pb.GetGraphRequest{}
-	if err := read(r, request); err != nil {
-		return err
-	}
-	found, err := b.api.GetGraph(ctx, request)
-	if err == nil {
-		_ = json.NewEncoder(w).Encode(draw.OutlineOf(found.GetSpec())) // the caller has gone
 	}
 	return err
 }

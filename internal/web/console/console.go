@@ -21,21 +21,26 @@ import (
 // Path is where the console is served.
 const Path = "/console/"
 
-// policy lets a page load the console's own files, and never turn text into markup or code.
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; img-src 'self'; " +
+// policy lets a page load the console's own files and the images that a message holds. Only the sanitiser may turn
+// text into markup, and nothing may turn it into code.
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; img-src 'self' data:; " +
 	"connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; " +
-	"require-trusted-types-for 'script'; trusted-types 'none'"
+	"require-trusted-types-for 'script'; trusted-types dompurify"
 
 //go:embed dist
 var dist embed.FS
 
-// Meter is coordinator.Hooks.Meter.
-type Meter func(ctx context.Context, namespace string) (_ context.Context, done func())
+// Hooks is the part of coordinator.Hooks that the console needs.
+type Hooks interface {
+	Meter(ctx context.Context, namespace string) (_ context.Context, done func())
+	CanDescribe(namespace, graph string) bool
+	Describe(ctx context.Context, namespace string, request *pb.Describe) (*pb.HookResult, error)
+}
 
 // Mount adds the console's routes. The connection behind api must have no token of its own.
-func Mount(routes *http.ServeMux, api pb.CoordinatorServiceClient, keys *access.Keys, meter Meter) {
+func Mount(routes *http.ServeMux, api pb.CoordinatorServiceClient, keys *access.Keys, hooks Hooks) {
 	own := http.NewServeMux()
-	(&bridge{api, keys, meter}).mount(own)
+	(&bridge{api, keys, hooks}).mount(own)
 	own.HandleFunc("GET "+Path, serveFile)
 	routes.HandleFunc(Path, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", policy)

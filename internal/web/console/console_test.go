@@ -82,7 +82,7 @@ func start(t *testing.T) *site {
 	keys := must(access.Load(secured, log))
 	conn := must(keys.WithoutToken().Dial(mesh.LocalAddress))
 	t.Cleanup(func() { _ = conn.Close() })
-	console.Mount(s.routes, pb.NewCoordinatorServiceClient(conn), keys, mesh.Coordinator.Hooks().Meter)
+	console.Mount(s.routes, pb.NewCoordinatorServiceClient(conn), keys, mesh.Coordinator.Hooks())
 	return s
 }
 
@@ -156,6 +156,22 @@ func TestEachRole(t *testing.T) {
 		{"WatchRun", run, readers},
 		{"ListWorkers", "", readers},
 		{"Diagnose", "", readers},
+		{"Schemas", `"graph":"counter"`, describers},
+		{"GetRun", run, readers},
+		{"CountThreads", "", readers},
+		{"ListAssistants", "", readers},
+		{"ListSchedules", "", readers},
+		{"ListDeliveries", "", readers},
+		{"ListLimits", "", readers},
+		{"ListPaths", `"query":{}`, readers},
+		{"SearchItems", `"query":{}`, readers},
+		{"DeleteItem", `"key":{"path":["a"],"key":"b"}`, writers},
+		{"SendEvent", thread + `,"event":{"name":"e"}`, writers},
+		{"UpdateSchedule", `"schedule":{"id":"morning-report","paused":true},"fields":"paused"`, writers},
+		{"DeleteSchedule", `"id":"none"`, writers},
+		{"PutLimit", `"limit":{"name":"l","node":"n","total":{"concurrency":1}}`, "admin"},
+		{"DeleteLimit", `"name":"l"`, "admin"},
+		{"SetCurrentVersion", `"graph":"counter"`, "admin"},
 		{"CancelRun", run, writers},
 		{"UpdateState", thread + `,"asNode":"add"`, writers},
 		{"StartRun", `"run":{"graph":"counter","input":"e30="}`, writers},
@@ -178,6 +194,17 @@ func TestEachRole(t *testing.T) {
 	}
 	if got := s.ok("Session", "").Get("[tokens,role,namespace]").Raw; got != `[true,"client","shop"]` {
 		t.Errorf("the session is %s", got)
+	}
+}
+
+func TestADecisionIsKeptUnderItsOwnToken(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	const thread = `"threadId":"count-to-five"`
+	s.watch("count-to-five", true)
+	s.ok("UpdateState", thread+`,"asNode":"add","decider":{"name":"Ada","token":"admin","user":"root"}`)
+	if got := s.ok("GetState", thread).Get("state.decider.[name,token,user]").Raw; got != `["Ada","client",""]` {
+		t.Errorf("the decider is %s", got)
 	}
 }
 

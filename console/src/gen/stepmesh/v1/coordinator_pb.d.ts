@@ -7,9 +7,16 @@ import type { Message } from "@bufbuild/protobuf";
 import type { CheckpointRef, CheckpointRefJson, Event, EventJson, Run, RunJson, RunRequest, RunRequestJson, State, StateJson, Thread, ThreadJson, ThreadStatus, ThreadStatusJson, ThreadStorage, ThreadStorageJson, Wait, WaitJson } from "./thread_pb";
 import type { GraphSpec, GraphSpecJson, Send, SendJson, StreamMode, StreamModeJson } from "./graph_pb";
 import type { BuildSettings, BuildSettingsJson, Hosted, HostedJson } from "./worker_pb";
+import type { Decider, DeciderJson } from "./user_pb";
 import type { Timestamp, TimestampJson } from "@bufbuild/protobuf/wkt";
 import type { ToolQuery, ToolQueryJson, ToolSpec, ToolSpecJson } from "./tool_pb";
+import type { ItemKey, ItemKeyJson, ItemPage, ItemPageJson, ItemQuery, ItemQueryJson, PathPage, PathPageJson, PathQuery, PathQueryJson } from "./item_pb";
+import type { Assistant, AssistantJson } from "./assistant_pb";
 import type { Check, CheckJson } from "./checkpoint_pb";
+import type { SendEventRequestSchema, SendEventResponseSchema } from "./inbox_pb";
+import type { DeleteScheduleRequestSchema, DeleteScheduleResponseSchema, ListSchedulesRequestSchema, ListSchedulesResponseSchema, UpdateScheduleRequestSchema, UpdateScheduleResponseSchema } from "./schedule_pb";
+import type { ListDeliveriesRequestSchema, ListDeliveriesResponseSchema, ResendDeliveryRequestSchema, ResendDeliveryResponseSchema } from "./webhook_pb";
+import type { DeleteLimitRequestSchema, DeleteLimitResponseSchema, ListLimitsRequestSchema, ListLimitsResponseSchema, PutLimitRequestSchema, PutLimitResponseSchema } from "./limit_pb";
 
 /**
  * Describes the file stepmesh/v1/coordinator.proto.
@@ -77,6 +84,102 @@ export declare type StartRunResponseJson = {
  * Use `create(StartRunResponseSchema)` to create a new message.
  */
 export declare const StartRunResponseSchema: GenMessage<StartRunResponse, {jsonType: StartRunResponseJson}>;
+
+/**
+ * @generated from message stepmesh.v1.GetRunRequest
+ */
+export declare type GetRunRequest = Message<"stepmesh.v1.GetRunRequest"> & {
+  /**
+   * @generated from field: string namespace = 1;
+   */
+  namespace: string;
+
+  /**
+   * @generated from field: string thread_id = 2;
+   */
+  threadId: string;
+
+  /**
+   * @generated from field: string run_id = 3;
+   */
+  runId: string;
+
+  /**
+   * @generated from field: bool with_input = 80;
+   */
+  withInput: boolean;
+};
+
+/**
+ * @generated from message stepmesh.v1.GetRunRequest
+ */
+export declare type GetRunRequestJson = {
+  /**
+   * @generated from field: string namespace = 1;
+   */
+  namespace?: string;
+
+  /**
+   * @generated from field: string thread_id = 2;
+   */
+  threadId?: string;
+
+  /**
+   * @generated from field: string run_id = 3;
+   */
+  runId?: string;
+
+  /**
+   * @generated from field: bool with_input = 80;
+   */
+  withInput?: boolean;
+};
+
+/**
+ * Describes the message stepmesh.v1.GetRunRequest.
+ * Use `create(GetRunRequestSchema)` to create a new message.
+ */
+export declare const GetRunRequestSchema: GenMessage<GetRunRequest, {jsonType: GetRunRequestJson}>;
+
+/**
+ * @generated from message stepmesh.v1.GetRunResponse
+ */
+export declare type GetRunResponse = Message<"stepmesh.v1.GetRunResponse"> & {
+  /**
+   * @generated from field: stepmesh.v1.Run run = 1;
+   */
+  run?: Run | undefined;
+
+  /**
+   * The input of a run that is queued, if it was asked for.
+   *
+   * @generated from field: bytes input = 80;
+   */
+  input: Uint8Array;
+};
+
+/**
+ * @generated from message stepmesh.v1.GetRunResponse
+ */
+export declare type GetRunResponseJson = {
+  /**
+   * @generated from field: stepmesh.v1.Run run = 1;
+   */
+  run?: RunJson;
+
+  /**
+   * The input of a run that is queued, if it was asked for.
+   *
+   * @generated from field: bytes input = 80;
+   */
+  input?: string;
+};
+
+/**
+ * Describes the message stepmesh.v1.GetRunResponse.
+ * Use `create(GetRunResponseSchema)` to create a new message.
+ */
+export declare const GetRunResponseSchema: GenMessage<GetRunResponse, {jsonType: GetRunResponseJson}>;
 
 /**
  * @generated from message stepmesh.v1.ListRunsRequest
@@ -348,6 +451,13 @@ export declare type CancelRunRequest = Message<"stepmesh.v1.CancelRunRequest"> &
    * @generated from field: string drain = 6;
    */
   drain: string;
+
+  /**
+   * Refuse with ERROR_CODE_STALE if the run has had its turn.
+   *
+   * @generated from field: bool only_if_queued = 80;
+   */
+  onlyIfQueued: boolean;
 };
 
 /**
@@ -388,6 +498,13 @@ export declare type CancelRunRequestJson = {
    * @generated from field: string drain = 6;
    */
   drain?: string;
+
+  /**
+   * Refuse with ERROR_CODE_STALE if the run has had its turn.
+   *
+   * @generated from field: bool only_if_queued = 80;
+   */
+  onlyIfQueued?: boolean;
 };
 
 /**
@@ -449,6 +566,13 @@ export declare type GetStateRequest = Message<"stepmesh.v1.GetStateRequest"> & {
    * @generated from field: bool subgraphs = 4;
    */
   subgraphs: boolean;
+
+  /**
+   * The id of a task whose `arg` is to be filled in.
+   *
+   * @generated from field: string with_arg_of = 80;
+   */
+  withArgOf: string;
 };
 
 /**
@@ -478,6 +602,13 @@ export declare type GetStateRequestJson = {
    * @generated from field: bool subgraphs = 4;
    */
   subgraphs?: boolean;
+
+  /**
+   * The id of a task whose `arg` is to be filled in.
+   *
+   * @generated from field: string with_arg_of = 80;
+   */
+  withArgOf?: string;
 };
 
 /**
@@ -600,6 +731,16 @@ export declare type UpdateStateRequest = Message<"stepmesh.v1.UpdateStateRequest
    * @generated from field: string version = 13;
    */
   version: string;
+
+  /**
+   * @generated from field: string if_unchanged = 80;
+   */
+  ifUnchanged: string;
+
+  /**
+   * @generated from field: stepmesh.v1.Decider decider = 81;
+   */
+  decider?: Decider | undefined;
 };
 
 /**
@@ -690,6 +831,16 @@ export declare type UpdateStateRequestJson = {
    * @generated from field: string version = 13;
    */
   version?: string;
+
+  /**
+   * @generated from field: string if_unchanged = 80;
+   */
+  ifUnchanged?: string;
+
+  /**
+   * @generated from field: stepmesh.v1.Decider decider = 81;
+   */
+  decider?: DeciderJson;
 };
 
 /**
@@ -823,6 +974,13 @@ export declare type ListHistoryRequest = Message<"stepmesh.v1.ListHistoryRequest
    * @generated from field: bool without_values = 6;
    */
   withoutValues: boolean;
+
+  /**
+   * Fill in each task's `arg`, with its long texts and lists cut short.
+   *
+   * @generated from field: bool with_brief_args = 80;
+   */
+  withBriefArgs: boolean;
 };
 
 /**
@@ -864,6 +1022,13 @@ export declare type ListHistoryRequestJson = {
    * @generated from field: bool without_values = 6;
    */
   withoutValues?: boolean;
+
+  /**
+   * Fill in each task's `arg`, with its long texts and lists cut short.
+   *
+   * @generated from field: bool with_brief_args = 80;
+   */
+  withBriefArgs?: boolean;
 };
 
 /**
@@ -1068,6 +1233,32 @@ export declare type SearchThreadsRequest = Message<"stepmesh.v1.SearchThreadsReq
    * @generated from field: bool unseen_runs = 70;
    */
   unseenRuns: boolean;
+
+  /**
+   * The next two have no index. With either, `limit` counts the threads that are looked at, so a page
+   * may be empty.
+   *
+   * Text as a person types it. It matches if it is part of the thread's id, or is the id of one of its
+   * runs or top-level checkpoints. It also matches if each of its words does: `key=value` or
+   * `key="some words"` the metadata of the thread or of a run, as text or as JSON, and any other the id.
+   *
+   * @generated from field: string text = 80;
+   */
+  text: string;
+
+  /**
+   * List only the threads that the version which they would run on refuses.
+   *
+   * @generated from field: bool stranded = 81;
+   */
+  stranded: boolean;
+
+  /**
+   * List the threads that are `cancelled`. It takes no other filter that has an index, and no order.
+   *
+   * @generated from field: bool cancelled = 82;
+   */
+  cancelled: boolean;
 };
 
 /**
@@ -1144,6 +1335,32 @@ export declare type SearchThreadsRequestJson = {
    * @generated from field: bool unseen_runs = 70;
    */
   unseenRuns?: boolean;
+
+  /**
+   * The next two have no index. With either, `limit` counts the threads that are looked at, so a page
+   * may be empty.
+   *
+   * Text as a person types it. It matches if it is part of the thread's id, or is the id of one of its
+   * runs or top-level checkpoints. It also matches if each of its words does: `key=value` or
+   * `key="some words"` the metadata of the thread or of a run, as text or as JSON, and any other the id.
+   *
+   * @generated from field: string text = 80;
+   */
+  text?: string;
+
+  /**
+   * List only the threads that the version which they would run on refuses.
+   *
+   * @generated from field: bool stranded = 81;
+   */
+  stranded?: boolean;
+
+  /**
+   * List the threads that are `cancelled`. It takes no other filter that has an index, and no order.
+   *
+   * @generated from field: bool cancelled = 82;
+   */
+  cancelled?: boolean;
 };
 
 /**
@@ -1165,6 +1382,13 @@ export declare type SearchThreadsResponse = Message<"stepmesh.v1.SearchThreadsRe
    * @generated from field: string next_page_token = 2;
    */
   nextPageToken: string;
+
+  /**
+   * For each thread that `text` has found by one of its runs: that run's id, by the thread's.
+   *
+   * @generated from field: map<string, string> matched_runs = 80;
+   */
+  matchedRuns: { [key: string]: string };
 };
 
 /**
@@ -1180,6 +1404,13 @@ export declare type SearchThreadsResponseJson = {
    * @generated from field: string next_page_token = 2;
    */
   nextPageToken?: string;
+
+  /**
+   * For each thread that `text` has found by one of its runs: that run's id, by the thread's.
+   *
+   * @generated from field: map<string, string> matched_runs = 80;
+   */
+  matchedRuns?: { [key: string]: string };
 };
 
 /**
@@ -1187,6 +1418,102 @@ export declare type SearchThreadsResponseJson = {
  * Use `create(SearchThreadsResponseSchema)` to create a new message.
  */
 export declare const SearchThreadsResponseSchema: GenMessage<SearchThreadsResponse, {jsonType: SearchThreadsResponseJson}>;
+
+/**
+ * CountThreadsRequest has the filters of SearchThreadsRequest.
+ *
+ * @generated from message stepmesh.v1.CountThreadsRequest
+ */
+export declare type CountThreadsRequest = Message<"stepmesh.v1.CountThreadsRequest"> & {
+  /**
+   * @generated from field: string namespace = 1;
+   */
+  namespace: string;
+
+  /**
+   * @generated from field: stepmesh.v1.ThreadStatus status = 2;
+   */
+  status: ThreadStatus;
+
+  /**
+   * @generated from field: string graph = 3;
+   */
+  graph: string;
+
+  /**
+   * @generated from field: string version = 4;
+   */
+  version: string;
+
+  /**
+   * @generated from field: bytes metadata = 5;
+   */
+  metadata: Uint8Array;
+};
+
+/**
+ * CountThreadsRequest has the filters of SearchThreadsRequest.
+ *
+ * @generated from message stepmesh.v1.CountThreadsRequest
+ */
+export declare type CountThreadsRequestJson = {
+  /**
+   * @generated from field: string namespace = 1;
+   */
+  namespace?: string;
+
+  /**
+   * @generated from field: stepmesh.v1.ThreadStatus status = 2;
+   */
+  status?: ThreadStatusJson;
+
+  /**
+   * @generated from field: string graph = 3;
+   */
+  graph?: string;
+
+  /**
+   * @generated from field: string version = 4;
+   */
+  version?: string;
+
+  /**
+   * @generated from field: bytes metadata = 5;
+   */
+  metadata?: string;
+};
+
+/**
+ * Describes the message stepmesh.v1.CountThreadsRequest.
+ * Use `create(CountThreadsRequestSchema)` to create a new message.
+ */
+export declare const CountThreadsRequestSchema: GenMessage<CountThreadsRequest, {jsonType: CountThreadsRequestJson}>;
+
+/**
+ * @generated from message stepmesh.v1.CountThreadsResponse
+ */
+export declare type CountThreadsResponse = Message<"stepmesh.v1.CountThreadsResponse"> & {
+  /**
+   * @generated from field: uint64 count = 1;
+   */
+  count: bigint;
+};
+
+/**
+ * @generated from message stepmesh.v1.CountThreadsResponse
+ */
+export declare type CountThreadsResponseJson = {
+  /**
+   * @generated from field: uint64 count = 1;
+   */
+  count?: string;
+};
+
+/**
+ * Describes the message stepmesh.v1.CountThreadsResponse.
+ * Use `create(CountThreadsResponseSchema)` to create a new message.
+ */
+export declare const CountThreadsResponseSchema: GenMessage<CountThreadsResponse, {jsonType: CountThreadsResponseJson}>;
 
 /**
  * @generated from message stepmesh.v1.Graph
@@ -1511,6 +1838,154 @@ export declare type GetGraphResponseJson = {
 export declare const GetGraphResponseSchema: GenMessage<GetGraphResponse, {jsonType: GetGraphResponseJson}>;
 
 /**
+ * @generated from message stepmesh.v1.SetCurrentVersionRequest
+ */
+export declare type SetCurrentVersionRequest = Message<"stepmesh.v1.SetCurrentVersionRequest"> & {
+  /**
+   * @generated from field: string namespace = 1;
+   */
+  namespace: string;
+
+  /**
+   * @generated from field: string graph = 2;
+   */
+  graph: string;
+
+  /**
+   * Empty undoes all choices and retirements, so that the current version follows the workers.
+   *
+   * @generated from field: string version = 3;
+   */
+  version: string;
+};
+
+/**
+ * @generated from message stepmesh.v1.SetCurrentVersionRequest
+ */
+export declare type SetCurrentVersionRequestJson = {
+  /**
+   * @generated from field: string namespace = 1;
+   */
+  namespace?: string;
+
+  /**
+   * @generated from field: string graph = 2;
+   */
+  graph?: string;
+
+  /**
+   * Empty undoes all choices and retirements, so that the current version follows the workers.
+   *
+   * @generated from field: string version = 3;
+   */
+  version?: string;
+};
+
+/**
+ * Describes the message stepmesh.v1.SetCurrentVersionRequest.
+ * Use `create(SetCurrentVersionRequestSchema)` to create a new message.
+ */
+export declare const SetCurrentVersionRequestSchema: GenMessage<SetCurrentVersionRequest, {jsonType: SetCurrentVersionRequestJson}>;
+
+/**
+ * @generated from message stepmesh.v1.SetCurrentVersionResponse
+ */
+export declare type SetCurrentVersionResponse = Message<"stepmesh.v1.SetCurrentVersionResponse"> & {
+  /**
+   * @generated from field: stepmesh.v1.Graph graph = 1;
+   */
+  graph?: Graph | undefined;
+};
+
+/**
+ * @generated from message stepmesh.v1.SetCurrentVersionResponse
+ */
+export declare type SetCurrentVersionResponseJson = {
+  /**
+   * @generated from field: stepmesh.v1.Graph graph = 1;
+   */
+  graph?: GraphJson;
+};
+
+/**
+ * Describes the message stepmesh.v1.SetCurrentVersionResponse.
+ * Use `create(SetCurrentVersionResponseSchema)` to create a new message.
+ */
+export declare const SetCurrentVersionResponseSchema: GenMessage<SetCurrentVersionResponse, {jsonType: SetCurrentVersionResponseJson}>;
+
+/**
+ * @generated from message stepmesh.v1.RetireVersionRequest
+ */
+export declare type RetireVersionRequest = Message<"stepmesh.v1.RetireVersionRequest"> & {
+  /**
+   * @generated from field: string namespace = 1;
+   */
+  namespace: string;
+
+  /**
+   * @generated from field: string graph = 2;
+   */
+  graph: string;
+
+  /**
+   * @generated from field: string version = 3;
+   */
+  version: string;
+};
+
+/**
+ * @generated from message stepmesh.v1.RetireVersionRequest
+ */
+export declare type RetireVersionRequestJson = {
+  /**
+   * @generated from field: string namespace = 1;
+   */
+  namespace?: string;
+
+  /**
+   * @generated from field: string graph = 2;
+   */
+  graph?: string;
+
+  /**
+   * @generated from field: string version = 3;
+   */
+  version?: string;
+};
+
+/**
+ * Describes the message stepmesh.v1.RetireVersionRequest.
+ * Use `create(RetireVersionRequestSchema)` to create a new message.
+ */
+export declare const RetireVersionRequestSchema: GenMessage<RetireVersionRequest, {jsonType: RetireVersionRequestJson}>;
+
+/**
+ * @generated from message stepmesh.v1.RetireVersionResponse
+ */
+export declare type RetireVersionResponse = Message<"stepmesh.v1.RetireVersionResponse"> & {
+  /**
+   * @generated from field: stepmesh.v1.Graph graph = 1;
+   */
+  graph?: Graph | undefined;
+};
+
+/**
+ * @generated from message stepmesh.v1.RetireVersionResponse
+ */
+export declare type RetireVersionResponseJson = {
+  /**
+   * @generated from field: stepmesh.v1.Graph graph = 1;
+   */
+  graph?: GraphJson;
+};
+
+/**
+ * Describes the message stepmesh.v1.RetireVersionResponse.
+ * Use `create(RetireVersionResponseSchema)` to create a new message.
+ */
+export declare const RetireVersionResponseSchema: GenMessage<RetireVersionResponse, {jsonType: RetireVersionResponseJson}>;
+
+/**
  * @generated from message stepmesh.v1.ListToolsRequest
  */
 export declare type ListToolsRequest = Message<"stepmesh.v1.ListToolsRequest"> & {
@@ -1587,6 +2062,280 @@ export declare type ListToolsResponseJson = {
 export declare const ListToolsResponseSchema: GenMessage<ListToolsResponse, {jsonType: ListToolsResponseJson}>;
 
 /**
+ * @generated from message stepmesh.v1.DeleteItemRequest
+ */
+export declare type DeleteItemRequest = Message<"stepmesh.v1.DeleteItemRequest"> & {
+  /**
+   * @generated from field: string namespace = 1;
+   */
+  namespace: string;
+
+  /**
+   * @generated from field: stepmesh.v1.ItemKey key = 2;
+   */
+  key?: ItemKey | undefined;
+};
+
+/**
+ * @generated from message stepmesh.v1.DeleteItemRequest
+ */
+export declare type DeleteItemRequestJson = {
+  /**
+   * @generated from field: string namespace = 1;
+   */
+  namespace?: string;
+
+  /**
+   * @generated from field: stepmesh.v1.ItemKey key = 2;
+   */
+  key?: ItemKeyJson;
+};
+
+/**
+ * Describes the message stepmesh.v1.DeleteItemRequest.
+ * Use `create(DeleteItemRequestSchema)` to create a new message.
+ */
+export declare const DeleteItemRequestSchema: GenMessage<DeleteItemRequest, {jsonType: DeleteItemRequestJson}>;
+
+/**
+ * @generated from message stepmesh.v1.DeleteItemResponse
+ */
+export declare type DeleteItemResponse = Message<"stepmesh.v1.DeleteItemResponse"> & {
+};
+
+/**
+ * @generated from message stepmesh.v1.DeleteItemResponse
+ */
+export declare type DeleteItemResponseJson = {
+};
+
+/**
+ * Describes the message stepmesh.v1.DeleteItemResponse.
+ * Use `create(DeleteItemResponseSchema)` to create a new message.
+ */
+export declare const DeleteItemResponseSchema: GenMessage<DeleteItemResponse, {jsonType: DeleteItemResponseJson}>;
+
+/**
+ * @generated from message stepmesh.v1.SearchItemsRequest
+ */
+export declare type SearchItemsRequest = Message<"stepmesh.v1.SearchItemsRequest"> & {
+  /**
+   * @generated from field: string namespace = 1;
+   */
+  namespace: string;
+
+  /**
+   * @generated from field: stepmesh.v1.ItemQuery query = 2;
+   */
+  query?: ItemQuery | undefined;
+};
+
+/**
+ * @generated from message stepmesh.v1.SearchItemsRequest
+ */
+export declare type SearchItemsRequestJson = {
+  /**
+   * @generated from field: string namespace = 1;
+   */
+  namespace?: string;
+
+  /**
+   * @generated from field: stepmesh.v1.ItemQuery query = 2;
+   */
+  query?: ItemQueryJson;
+};
+
+/**
+ * Describes the message stepmesh.v1.SearchItemsRequest.
+ * Use `create(SearchItemsRequestSchema)` to create a new message.
+ */
+export declare const SearchItemsRequestSchema: GenMessage<SearchItemsRequest, {jsonType: SearchItemsRequestJson}>;
+
+/**
+ * @generated from message stepmesh.v1.SearchItemsResponse
+ */
+export declare type SearchItemsResponse = Message<"stepmesh.v1.SearchItemsResponse"> & {
+  /**
+   * @generated from field: stepmesh.v1.ItemPage page = 1;
+   */
+  page?: ItemPage | undefined;
+};
+
+/**
+ * @generated from message stepmesh.v1.SearchItemsResponse
+ */
+export declare type SearchItemsResponseJson = {
+  /**
+   * @generated from field: stepmesh.v1.ItemPage page = 1;
+   */
+  page?: ItemPageJson;
+};
+
+/**
+ * Describes the message stepmesh.v1.SearchItemsResponse.
+ * Use `create(SearchItemsResponseSchema)` to create a new message.
+ */
+export declare const SearchItemsResponseSchema: GenMessage<SearchItemsResponse, {jsonType: SearchItemsResponseJson}>;
+
+/**
+ * @generated from message stepmesh.v1.ListPathsRequest
+ */
+export declare type ListPathsRequest = Message<"stepmesh.v1.ListPathsRequest"> & {
+  /**
+   * @generated from field: string namespace = 1;
+   */
+  namespace: string;
+
+  /**
+   * @generated from field: stepmesh.v1.PathQuery query = 2;
+   */
+  query?: PathQuery | undefined;
+};
+
+/**
+ * @generated from message stepmesh.v1.ListPathsRequest
+ */
+export declare type ListPathsRequestJson = {
+  /**
+   * @generated from field: string namespace = 1;
+   */
+  namespace?: string;
+
+  /**
+   * @generated from field: stepmesh.v1.PathQuery query = 2;
+   */
+  query?: PathQueryJson;
+};
+
+/**
+ * Describes the message stepmesh.v1.ListPathsRequest.
+ * Use `create(ListPathsRequestSchema)` to create a new message.
+ */
+export declare const ListPathsRequestSchema: GenMessage<ListPathsRequest, {jsonType: ListPathsRequestJson}>;
+
+/**
+ * @generated from message stepmesh.v1.ListPathsResponse
+ */
+export declare type ListPathsResponse = Message<"stepmesh.v1.ListPathsResponse"> & {
+  /**
+   * @generated from field: stepmesh.v1.PathPage page = 1;
+   */
+  page?: PathPage | undefined;
+};
+
+/**
+ * @generated from message stepmesh.v1.ListPathsResponse
+ */
+export declare type ListPathsResponseJson = {
+  /**
+   * @generated from field: stepmesh.v1.PathPage page = 1;
+   */
+  page?: PathPageJson;
+};
+
+/**
+ * Describes the message stepmesh.v1.ListPathsResponse.
+ * Use `create(ListPathsResponseSchema)` to create a new message.
+ */
+export declare const ListPathsResponseSchema: GenMessage<ListPathsResponse, {jsonType: ListPathsResponseJson}>;
+
+/**
+ * @generated from message stepmesh.v1.ListAssistantsRequest
+ */
+export declare type ListAssistantsRequest = Message<"stepmesh.v1.ListAssistantsRequest"> & {
+  /**
+   * @generated from field: string namespace = 1;
+   */
+  namespace: string;
+
+  /**
+   * The id of an assistant, to list its versions.
+   *
+   * @generated from field: string versions_of = 2;
+   */
+  versionsOf: string;
+
+  /**
+   * @generated from field: uint32 limit = 3;
+   */
+  limit: number;
+
+  /**
+   * @generated from field: string page_token = 4;
+   */
+  pageToken: string;
+};
+
+/**
+ * @generated from message stepmesh.v1.ListAssistantsRequest
+ */
+export declare type ListAssistantsRequestJson = {
+  /**
+   * @generated from field: string namespace = 1;
+   */
+  namespace?: string;
+
+  /**
+   * The id of an assistant, to list its versions.
+   *
+   * @generated from field: string versions_of = 2;
+   */
+  versionsOf?: string;
+
+  /**
+   * @generated from field: uint32 limit = 3;
+   */
+  limit?: number;
+
+  /**
+   * @generated from field: string page_token = 4;
+   */
+  pageToken?: string;
+};
+
+/**
+ * Describes the message stepmesh.v1.ListAssistantsRequest.
+ * Use `create(ListAssistantsRequestSchema)` to create a new message.
+ */
+export declare const ListAssistantsRequestSchema: GenMessage<ListAssistantsRequest, {jsonType: ListAssistantsRequestJson}>;
+
+/**
+ * @generated from message stepmesh.v1.ListAssistantsResponse
+ */
+export declare type ListAssistantsResponse = Message<"stepmesh.v1.ListAssistantsResponse"> & {
+  /**
+   * @generated from field: repeated stepmesh.v1.Assistant assistants = 1;
+   */
+  assistants: Assistant[];
+
+  /**
+   * @generated from field: string next_page_token = 2;
+   */
+  nextPageToken: string;
+};
+
+/**
+ * @generated from message stepmesh.v1.ListAssistantsResponse
+ */
+export declare type ListAssistantsResponseJson = {
+  /**
+   * @generated from field: repeated stepmesh.v1.Assistant assistants = 1;
+   */
+  assistants?: AssistantJson[];
+
+  /**
+   * @generated from field: string next_page_token = 2;
+   */
+  nextPageToken?: string;
+};
+
+/**
+ * Describes the message stepmesh.v1.ListAssistantsResponse.
+ * Use `create(ListAssistantsResponseSchema)` to create a new message.
+ */
+export declare const ListAssistantsResponseSchema: GenMessage<ListAssistantsResponse, {jsonType: ListAssistantsResponseJson}>;
+
+/**
  * @generated from message stepmesh.v1.DiagnoseRequest
  */
 export declare type DiagnoseRequest = Message<"stepmesh.v1.DiagnoseRequest"> & {
@@ -1594,6 +2343,13 @@ export declare type DiagnoseRequest = Message<"stepmesh.v1.DiagnoseRequest"> & {
    * @generated from field: string namespace = 1;
    */
   namespace: string;
+
+  /**
+   * Also look for stranded threads, among the newest of each version but the current one.
+   *
+   * @generated from field: bool with_threads = 80;
+   */
+  withThreads: boolean;
 };
 
 /**
@@ -1604,6 +2360,13 @@ export declare type DiagnoseRequestJson = {
    * @generated from field: string namespace = 1;
    */
   namespace?: string;
+
+  /**
+   * Also look for stranded threads, among the newest of each version but the current one.
+   *
+   * @generated from field: bool with_threads = 80;
+   */
+  withThreads?: boolean;
 };
 
 /**
@@ -1997,6 +2760,14 @@ export declare const CoordinatorService: GenService<{
     output: typeof StartRunResponseSchema;
   },
   /**
+   * @generated from rpc stepmesh.v1.CoordinatorService.GetRun
+   */
+  getRun: {
+    methodKind: "unary";
+    input: typeof GetRunRequestSchema;
+    output: typeof GetRunResponseSchema;
+  },
+  /**
    * ListRuns lists a thread's runs, newest first.
    *
    * @generated from rpc stepmesh.v1.CoordinatorService.ListRuns
@@ -2074,6 +2845,16 @@ export declare const CoordinatorService: GenService<{
     output: typeof SearchThreadsResponseSchema;
   },
   /**
+   * CountThreads counts the threads that match every filter given.
+   *
+   * @generated from rpc stepmesh.v1.CoordinatorService.CountThreads
+   */
+  countThreads: {
+    methodKind: "unary";
+    input: typeof CountThreadsRequestSchema;
+    output: typeof CountThreadsResponseSchema;
+  },
+  /**
    * @generated from rpc stepmesh.v1.CoordinatorService.ListGraphs
    */
   listGraphs: {
@@ -2090,12 +2871,150 @@ export declare const CoordinatorService: GenService<{
     output: typeof GetGraphResponseSchema;
   },
   /**
+   * SetCurrentVersion picks the version that new input runs on, bringing it out of retirement.
+   *
+   * @generated from rpc stepmesh.v1.CoordinatorService.SetCurrentVersion
+   */
+  setCurrentVersion: {
+    methodKind: "unary";
+    input: typeof SetCurrentVersionRequestSchema;
+    output: typeof SetCurrentVersionResponseSchema;
+  },
+  /**
+   * RetireVersion makes a version's threads move to the current one when they next run.
+   *
+   * @generated from rpc stepmesh.v1.CoordinatorService.RetireVersion
+   */
+  retireVersion: {
+    methodKind: "unary";
+    input: typeof RetireVersionRequestSchema;
+    output: typeof RetireVersionResponseSchema;
+  },
+  /**
    * @generated from rpc stepmesh.v1.CoordinatorService.ListTools
    */
   listTools: {
     methodKind: "unary";
     input: typeof ListToolsRequestSchema;
     output: typeof ListToolsResponseSchema;
+  },
+  /**
+   * @generated from rpc stepmesh.v1.CoordinatorService.DeleteItem
+   */
+  deleteItem: {
+    methodKind: "unary";
+    input: typeof DeleteItemRequestSchema;
+    output: typeof DeleteItemResponseSchema;
+  },
+  /**
+   * @generated from rpc stepmesh.v1.CoordinatorService.SearchItems
+   */
+  searchItems: {
+    methodKind: "unary";
+    input: typeof SearchItemsRequestSchema;
+    output: typeof SearchItemsResponseSchema;
+  },
+  /**
+   * @generated from rpc stepmesh.v1.CoordinatorService.ListPaths
+   */
+  listPaths: {
+    methodKind: "unary";
+    input: typeof ListPathsRequestSchema;
+    output: typeof ListPathsResponseSchema;
+  },
+  /**
+   * ListAssistants lists assistants by id, or one assistant's versions, newest first.
+   *
+   * @generated from rpc stepmesh.v1.CoordinatorService.ListAssistants
+   */
+  listAssistants: {
+    methodKind: "unary";
+    input: typeof ListAssistantsRequestSchema;
+    output: typeof ListAssistantsResponseSchema;
+  },
+  /**
+   * SendEvent gives an event to a thread, or to all that wait for its key. It returns once they have stored it.
+   *
+   * @generated from rpc stepmesh.v1.CoordinatorService.SendEvent
+   */
+  sendEvent: {
+    methodKind: "unary";
+    input: typeof SendEventRequestSchema;
+    output: typeof SendEventResponseSchema;
+  },
+  /**
+   * @generated from rpc stepmesh.v1.CoordinatorService.UpdateSchedule
+   */
+  updateSchedule: {
+    methodKind: "unary";
+    input: typeof UpdateScheduleRequestSchema;
+    output: typeof UpdateScheduleResponseSchema;
+  },
+  /**
+   * @generated from rpc stepmesh.v1.CoordinatorService.ListSchedules
+   */
+  listSchedules: {
+    methodKind: "unary";
+    input: typeof ListSchedulesRequestSchema;
+    output: typeof ListSchedulesResponseSchema;
+  },
+  /**
+   * DeleteSchedule deletes a schedule, if it exists. The runs that it has started go on.
+   *
+   * @generated from rpc stepmesh.v1.CoordinatorService.DeleteSchedule
+   */
+  deleteSchedule: {
+    methodKind: "unary";
+    input: typeof DeleteScheduleRequestSchema;
+    output: typeof DeleteScheduleResponseSchema;
+  },
+  /**
+   * ListDeliveries lists the calls of runs' webhooks.
+   *
+   * @generated from rpc stepmesh.v1.CoordinatorService.ListDeliveries
+   */
+  listDeliveries: {
+    methodKind: "unary";
+    input: typeof ListDeliveriesRequestSchema;
+    output: typeof ListDeliveriesResponseSchema;
+  },
+  /**
+   * ResendDelivery has a delivery start its tries again, at once.
+   *
+   * @generated from rpc stepmesh.v1.CoordinatorService.ResendDelivery
+   */
+  resendDelivery: {
+    methodKind: "unary";
+    input: typeof ResendDeliveryRequestSchema;
+    output: typeof ResendDeliveryResponseSchema;
+  },
+  /**
+   * PutLimit stores a limit, in place of any with its name. It returns once every coordinator goes by it.
+   *
+   * @generated from rpc stepmesh.v1.CoordinatorService.PutLimit
+   */
+  putLimit: {
+    methodKind: "unary";
+    input: typeof PutLimitRequestSchema;
+    output: typeof PutLimitResponseSchema;
+  },
+  /**
+   * @generated from rpc stepmesh.v1.CoordinatorService.ListLimits
+   */
+  listLimits: {
+    methodKind: "unary";
+    input: typeof ListLimitsRequestSchema;
+    output: typeof ListLimitsResponseSchema;
+  },
+  /**
+   * DeleteLimit deletes a limit, if it exists.
+   *
+   * @generated from rpc stepmesh.v1.CoordinatorService.DeleteLimit
+   */
+  deleteLimit: {
+    methodKind: "unary";
+    input: typeof DeleteLimitRequestSchema;
+    output: typeof DeleteLimitResponseSchema;
   },
   /**
    * ListWorkers reports on the namespace's pools and workers, over all coordinators.

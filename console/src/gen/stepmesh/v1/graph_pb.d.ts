@@ -6,6 +6,7 @@ import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2"
 import type { Message } from "@bufbuild/protobuf";
 import type { Duration, DurationJson, Timestamp, TimestampJson } from "@bufbuild/protobuf/wkt";
 import type { Error, ErrorJson } from "./error_pb";
+import type { Decider, DeciderJson } from "./user_pb";
 
 /**
  * Describes the file stepmesh/v1/graph.proto.
@@ -1318,7 +1319,8 @@ export declare type Interrupt = Message<"stepmesh.v1.Interrupt"> & {
   node: string;
 
   /**
-   * A JSON Schema that the answer must fit, if the worker gave one.
+   * A JSON Schema that the answer must fit, if the worker gave one. For the approval of tool calls,
+   * its `$defs` has the schema of each tool's arguments under `tool.NAME`.
    *
    * @generated from field: bytes answer_schema = 5;
    */
@@ -1379,7 +1381,8 @@ export declare type InterruptJson = {
   node?: string;
 
   /**
-   * A JSON Schema that the answer must fit, if the worker gave one.
+   * A JSON Schema that the answer must fit, if the worker gave one. For the approval of tool calls,
+   * its `$defs` has the schema of each tool's arguments under `tool.NAME`.
    *
    * @generated from field: bytes answer_schema = 5;
    */
@@ -1489,6 +1492,13 @@ export declare type Question = Message<"stepmesh.v1.Question"> & {
    * @generated from field: bool lapsed = 4;
    */
   lapsed: boolean;
+
+  /**
+   * Set once a caller has answered it.
+   *
+   * @generated from field: stepmesh.v1.Decider decider = 80;
+   */
+  decider?: Decider | undefined;
 };
 
 /**
@@ -1522,6 +1532,13 @@ export declare type QuestionJson = {
    * @generated from field: bool lapsed = 4;
    */
   lapsed?: boolean;
+
+  /**
+   * Set once a caller has answered it.
+   *
+   * @generated from field: stepmesh.v1.Decider decider = 80;
+   */
+  decider?: DeciderJson;
 };
 
 /**

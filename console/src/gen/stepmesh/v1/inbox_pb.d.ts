@@ -12,6 +12,82 @@ import type { Timestamp, TimestampJson } from "@bufbuild/protobuf/wkt";
 export declare const file_stepmesh_v1_inbox: GenFile;
 
 /**
+ * SentEvent is an event that a caller sends for a node to wait for. It is no part of a run's stream.
+ *
+ * @generated from message stepmesh.v1.SentEvent
+ */
+export declare type SentEvent = Message<"stepmesh.v1.SentEvent"> & {
+  /**
+   * Up to 256 bytes, as are the key and the id.
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * If set, only a wait with this key takes the event.
+   *
+   * @generated from field: string key = 2;
+   */
+  key: string;
+
+  /**
+   * A thread drops an event whose name and id are those of one of the last 10,000 that it was sent.
+   *
+   * @generated from field: string id = 3;
+   */
+  id: string;
+
+  /**
+   * Any JSON, of up to 1 MiB. Absent means null.
+   *
+   * @generated from field: bytes data = 4;
+   */
+  data: Uint8Array;
+};
+
+/**
+ * SentEvent is an event that a caller sends for a node to wait for. It is no part of a run's stream.
+ *
+ * @generated from message stepmesh.v1.SentEvent
+ */
+export declare type SentEventJson = {
+  /**
+   * Up to 256 bytes, as are the key and the id.
+   *
+   * @generated from field: string name = 1;
+   */
+  name?: string;
+
+  /**
+   * If set, only a wait with this key takes the event.
+   *
+   * @generated from field: string key = 2;
+   */
+  key?: string;
+
+  /**
+   * A thread drops an event whose name and id are those of one of the last 10,000 that it was sent.
+   *
+   * @generated from field: string id = 3;
+   */
+  id?: string;
+
+  /**
+   * Any JSON, of up to 1 MiB. Absent means null.
+   *
+   * @generated from field: bytes data = 4;
+   */
+  data?: string;
+};
+
+/**
+ * Describes the message stepmesh.v1.SentEvent.
+ * Use `create(SentEventSchema)` to create a new message.
+ */
+export declare const SentEventSchema: GenMessage<SentEvent, {jsonType: SentEventJson}>;
+
+/**
  * AwaitedEvent is a wait that no event has come for yet.
  *
  * @generated from message stepmesh.v1.AwaitedEvent
@@ -92,4 +168,182 @@ export declare type AwaitedEventJson = {
  * Use `create(AwaitedEventSchema)` to create a new message.
  */
 export declare const AwaitedEventSchema: GenMessage<AwaitedEvent, {jsonType: AwaitedEventJson}>;
+
+/**
+ * @generated from message stepmesh.v1.SendEventRequest
+ */
+export declare type SendEventRequest = Message<"stepmesh.v1.SendEventRequest"> & {
+  /**
+   * @generated from field: string namespace = 1;
+   */
+  namespace: string;
+
+  /**
+   * The thread keeps the event until a wait takes it, and is created if need be. Without a thread,
+   * the event goes to each thread that waits for its name and key now, and is not kept for others.
+   *
+   * @generated from field: string thread_id = 2;
+   */
+  threadId: string;
+
+  /**
+   * @generated from field: stepmesh.v1.SentEvent event = 3;
+   */
+  event?: SentEvent | undefined;
+
+  /**
+   * With a filter, even `{}`, the thread must exist.
+   *
+   * @generated from field: bytes filter = 4;
+   */
+  filter: Uint8Array;
+
+  /**
+   * The thread gets the event only if it waits for the event's name and key now.
+   *
+   * @generated from field: bool only_if_awaited = 5;
+   */
+  onlyIfAwaited: boolean;
+
+  /**
+   * Send nothing, but give a receipt for each thread that waits for the key. It takes no thread and no filter.
+   *
+   * @generated from field: bool dry_run = 6;
+   */
+  dryRun: boolean;
+};
+
+/**
+ * @generated from message stepmesh.v1.SendEventRequest
+ */
+export declare type SendEventRequestJson = {
+  /**
+   * @generated from field: string namespace = 1;
+   */
+  namespace?: string;
+
+  /**
+   * The thread keeps the event until a wait takes it, and is created if need be. Without a thread,
+   * the event goes to each thread that waits for its name and key now, and is not kept for others.
+   *
+   * @generated from field: string thread_id = 2;
+   */
+  threadId?: string;
+
+  /**
+   * @generated from field: stepmesh.v1.SentEvent event = 3;
+   */
+  event?: SentEventJson;
+
+  /**
+   * With a filter, even `{}`, the thread must exist.
+   *
+   * @generated from field: bytes filter = 4;
+   */
+  filter?: string;
+
+  /**
+   * The thread gets the event only if it waits for the event's name and key now.
+   *
+   * @generated from field: bool only_if_awaited = 5;
+   */
+  onlyIfAwaited?: boolean;
+
+  /**
+   * Send nothing, but give a receipt for each thread that waits for the key. It takes no thread and no filter.
+   *
+   * @generated from field: bool dry_run = 6;
+   */
+  dryRun?: boolean;
+};
+
+/**
+ * Describes the message stepmesh.v1.SendEventRequest.
+ * Use `create(SendEventRequestSchema)` to create a new message.
+ */
+export declare const SendEventRequestSchema: GenMessage<SendEventRequest, {jsonType: SendEventRequestJson}>;
+
+/**
+ * @generated from message stepmesh.v1.SendEventResponse
+ */
+export declare type SendEventResponse = Message<"stepmesh.v1.SendEventResponse"> & {
+  /**
+   * The threads that have got the event, sorted by id.
+   *
+   * @generated from field: repeated stepmesh.v1.EventReceipt receipts = 1;
+   */
+  receipts: EventReceipt[];
+};
+
+/**
+ * @generated from message stepmesh.v1.SendEventResponse
+ */
+export declare type SendEventResponseJson = {
+  /**
+   * The threads that have got the event, sorted by id.
+   *
+   * @generated from field: repeated stepmesh.v1.EventReceipt receipts = 1;
+   */
+  receipts?: EventReceiptJson[];
+};
+
+/**
+ * Describes the message stepmesh.v1.SendEventResponse.
+ * Use `create(SendEventResponseSchema)` to create a new message.
+ */
+export declare const SendEventResponseSchema: GenMessage<SendEventResponse, {jsonType: SendEventResponseJson}>;
+
+/**
+ * @generated from message stepmesh.v1.EventReceipt
+ */
+export declare type EventReceipt = Message<"stepmesh.v1.EventReceipt"> & {
+  /**
+   * @generated from field: string thread_id = 1;
+   */
+  threadId: string;
+
+  /**
+   * A task was waiting for the event. Otherwise the thread keeps it.
+   *
+   * @generated from field: bool awaited = 2;
+   */
+  awaited: boolean;
+
+  /**
+   * The thread had got the event before, and has dropped this repeat.
+   *
+   * @generated from field: bool repeat = 3;
+   */
+  repeat: boolean;
+};
+
+/**
+ * @generated from message stepmesh.v1.EventReceipt
+ */
+export declare type EventReceiptJson = {
+  /**
+   * @generated from field: string thread_id = 1;
+   */
+  threadId?: string;
+
+  /**
+   * A task was waiting for the event. Otherwise the thread keeps it.
+   *
+   * @generated from field: bool awaited = 2;
+   */
+  awaited?: boolean;
+
+  /**
+   * The thread had got the event before, and has dropped this repeat.
+   *
+   * @generated from field: bool repeat = 3;
+   */
+  repeat?: boolean;
+};
+
+/**
+ * Describes the message stepmesh.v1.EventReceipt.
+ * Use `create(EventReceiptSchema)` to create a new message.
+ */
+export declare const EventReceiptSchema: GenMessage<EventReceipt, {jsonType: EventReceiptJson}>;
 

@@ -5,7 +5,7 @@
 import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import type { Message } from "@bufbuild/protobuf";
 import type { Answer, AnswerJson, Interrupt, InterruptJson, Question, QuestionJson, QuestionTimeout, QuestionTimeoutJson, Send, SendJson, StreamMode, StreamModeJson } from "./graph_pb";
-import type { User, UserJson } from "./user_pb";
+import type { Decider, DeciderJson, User, UserJson } from "./user_pb";
 import type { Duration, DurationJson, Timestamp, TimestampJson } from "@bufbuild/protobuf/wkt";
 import type { Error, ErrorJson } from "./error_pb";
 import type { ModelUsage, ModelUsageJson } from "./usage_pb";
@@ -257,6 +257,37 @@ export declare type RunRequest = Message<"stepmesh.v1.RunRequest"> & {
    * @generated from field: uint64 token_budget = 60;
    */
   tokenBudget: bigint;
+
+  /**
+   * The `stamp` of the state that the caller has seen. The run is refused with ERROR_CODE_STALE if the
+   * thread has changed since, is busy, or no longer asks a question that the command answers. The id
+   * of the newest checkpoint works too, but does not show what has happened within its superstep.
+   *
+   * @generated from field: string if_unchanged = 80;
+   */
+  ifUnchanged: string;
+
+  /**
+   * Kept with a continuation, and with each of its answers.
+   *
+   * @generated from field: stepmesh.v1.Decider decider = 81;
+   */
+  decider?: Decider | undefined;
+
+  /**
+   * The run's input stays queued for as long as the thread is paused, so it drops no question or
+   * breakpoint. Other runs go ahead of it meanwhile.
+   *
+   * @generated from field: bool keep_pause = 82;
+   */
+  keepPause: boolean;
+
+  /**
+   * New input takes the settings that it leaves out from the run before it, as a continuation does.
+   *
+   * @generated from field: bool keep_settings = 83;
+   */
+  keepSettings: boolean;
 };
 
 /**
@@ -499,6 +530,37 @@ export declare type RunRequestJson = {
    * @generated from field: uint64 token_budget = 60;
    */
   tokenBudget?: string;
+
+  /**
+   * The `stamp` of the state that the caller has seen. The run is refused with ERROR_CODE_STALE if the
+   * thread has changed since, is busy, or no longer asks a question that the command answers. The id
+   * of the newest checkpoint works too, but does not show what has happened within its superstep.
+   *
+   * @generated from field: string if_unchanged = 80;
+   */
+  ifUnchanged?: string;
+
+  /**
+   * Kept with a continuation, and with each of its answers.
+   *
+   * @generated from field: stepmesh.v1.Decider decider = 81;
+   */
+  decider?: DeciderJson;
+
+  /**
+   * The run's input stays queued for as long as the thread is paused, so it drops no question or
+   * breakpoint. Other runs go ahead of it meanwhile.
+   *
+   * @generated from field: bool keep_pause = 82;
+   */
+  keepPause?: boolean;
+
+  /**
+   * New input takes the settings that it leaves out from the run before it, as a continuation does.
+   *
+   * @generated from field: bool keep_settings = 83;
+   */
+  keepSettings?: boolean;
 };
 
 /**
@@ -818,6 +880,27 @@ export declare type Run = Message<"stepmesh.v1.Run"> & {
    * @generated from field: repeated stepmesh.v1.ModelUsage usage = 60;
    */
   usage: ModelUsage[];
+
+  /**
+   * Who asked for a run without input. Unset if the mesh started it for a deadline.
+   *
+   * @generated from field: stepmesh.v1.Decider decider = 80;
+   */
+  decider?: Decider | undefined;
+
+  /**
+   * The top-level checkpoint that a run without input went on from.
+   *
+   * @generated from field: string continued_from = 81;
+   */
+  continuedFrom: string;
+
+  /**
+   * The request's `keep_pause`.
+   *
+   * @generated from field: bool keep_pause = 82;
+   */
+  keepPause: boolean;
 };
 
 /**
@@ -961,6 +1044,27 @@ export declare type RunJson = {
    * @generated from field: repeated stepmesh.v1.ModelUsage usage = 60;
    */
   usage?: ModelUsageJson[];
+
+  /**
+   * Who asked for a run without input. Unset if the mesh started it for a deadline.
+   *
+   * @generated from field: stepmesh.v1.Decider decider = 80;
+   */
+  decider?: DeciderJson;
+
+  /**
+   * The top-level checkpoint that a run without input went on from.
+   *
+   * @generated from field: string continued_from = 81;
+   */
+  continuedFrom?: string;
+
+  /**
+   * The request's `keep_pause`.
+   *
+   * @generated from field: bool keep_pause = 82;
+   */
+  keepPause?: boolean;
 };
 
 /**
@@ -1444,6 +1548,21 @@ export declare type Thread = Message<"stepmesh.v1.Thread"> & {
    * @generated from field: repeated stepmesh.v1.ModelUsage usage = 60;
    */
   usage: ModelUsage[];
+
+  /**
+   * How many runs with `keep_pause` wait for it to go on from its pause.
+   *
+   * @generated from field: uint32 held_runs = 80;
+   */
+  heldRuns: number;
+
+  /**
+   * The last run that has changed it and ended was cancelled, and left it idle. A resume goes on with
+   * the tasks that were left.
+   *
+   * @generated from field: bool cancelled = 81;
+   */
+  cancelled: boolean;
 };
 
 /**
@@ -1535,6 +1654,21 @@ export declare type ThreadJson = {
    * @generated from field: repeated stepmesh.v1.ModelUsage usage = 60;
    */
   usage?: ModelUsageJson[];
+
+  /**
+   * How many runs with `keep_pause` wait for it to go on from its pause.
+   *
+   * @generated from field: uint32 held_runs = 80;
+   */
+  heldRuns?: number;
+
+  /**
+   * The last run that has changed it and ended was cancelled, and left it idle. A resume goes on with
+   * the tasks that were left.
+   *
+   * @generated from field: bool cancelled = 81;
+   */
+  cancelled?: boolean;
 };
 
 /**
@@ -1804,6 +1938,20 @@ export declare type State = Message<"stepmesh.v1.State"> & {
    * @generated from field: optional string invoked = 14;
    */
   invoked?: string | undefined;
+
+  /**
+   * For `if_unchanged`. It is set on the thread's newest state, unless that was asked for by its id.
+   *
+   * @generated from field: string stamp = 80;
+   */
+  stamp: string;
+
+  /**
+   * Who made the state update that saved the checkpoint.
+   *
+   * @generated from field: stepmesh.v1.Decider decider = 81;
+   */
+  decider?: Decider | undefined;
 };
 
 /**
@@ -1895,6 +2043,20 @@ export declare type StateJson = {
    * @generated from field: optional string invoked = 14;
    */
   invoked?: string;
+
+  /**
+   * For `if_unchanged`. It is set on the thread's newest state, unless that was asked for by its id.
+   *
+   * @generated from field: string stamp = 80;
+   */
+  stamp?: string;
+
+  /**
+   * Who made the state update that saved the checkpoint.
+   *
+   * @generated from field: stepmesh.v1.Decider decider = 81;
+   */
+  decider?: DeciderJson;
 };
 
 /**
@@ -1980,6 +2142,20 @@ export declare type TaskState = Message<"stepmesh.v1.TaskState"> & {
    * @generated from field: repeated stepmesh.v1.TaskState calls = 11;
    */
   calls: TaskState[];
+
+  /**
+   * The argument of its Send, if that was asked for.
+   *
+   * @generated from field: bytes arg = 80;
+   */
+  arg: Uint8Array;
+
+  /**
+   * The tokens of its own model calls, over all attempts.
+   *
+   * @generated from field: repeated stepmesh.v1.ModelUsage usage = 81;
+   */
+  usage: ModelUsage[];
 };
 
 /**
@@ -2059,6 +2235,20 @@ export declare type TaskStateJson = {
    * @generated from field: repeated stepmesh.v1.TaskState calls = 11;
    */
   calls?: TaskStateJson[];
+
+  /**
+   * The argument of its Send, if that was asked for.
+   *
+   * @generated from field: bytes arg = 80;
+   */
+  arg?: string;
+
+  /**
+   * The tokens of its own model calls, over all attempts.
+   *
+   * @generated from field: repeated stepmesh.v1.ModelUsage usage = 81;
+   */
+  usage?: ModelUsageJson[];
 };
 
 /**
@@ -2358,12 +2548,19 @@ export enum WaitKind {
    * @generated from enum value: WAIT_KIND_DELAY = 14;
    */
   DELAY = 14,
+
+  /**
+   * The version that the thread would run on refuses it.
+   *
+   * @generated from enum value: WAIT_KIND_STRANDED = 80;
+   */
+  STRANDED = 80,
 }
 
 /**
  * @generated from enum stepmesh.v1.WaitKind
  */
-export declare type WaitKindJson = "WAIT_KIND_UNSPECIFIED" | "WAIT_KIND_POOL" | "WAIT_KIND_STORE" | "WAIT_KIND_TASKS" | "WAIT_KIND_TIMER" | "WAIT_KIND_RETRY" | "WAIT_KIND_BACKLOG" | "WAIT_KIND_SILENT_WORKER" | "WAIT_KIND_PERSON" | "WAIT_KIND_FAILURE" | "WAIT_KIND_QUEUE" | "WAIT_KIND_SUSPECT" | "WAIT_KIND_EVENT" | "WAIT_KIND_LIMIT" | "WAIT_KIND_DELAY";
+export declare type WaitKindJson = "WAIT_KIND_UNSPECIFIED" | "WAIT_KIND_POOL" | "WAIT_KIND_STORE" | "WAIT_KIND_TASKS" | "WAIT_KIND_TIMER" | "WAIT_KIND_RETRY" | "WAIT_KIND_BACKLOG" | "WAIT_KIND_SILENT_WORKER" | "WAIT_KIND_PERSON" | "WAIT_KIND_FAILURE" | "WAIT_KIND_QUEUE" | "WAIT_KIND_SUSPECT" | "WAIT_KIND_EVENT" | "WAIT_KIND_LIMIT" | "WAIT_KIND_DELAY" | "WAIT_KIND_STRANDED";
 
 /**
  * Describes the enum stepmesh.v1.WaitKind.

@@ -4,6 +4,7 @@
 
 import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import type { Message } from "@bufbuild/protobuf";
+import type { Timestamp, TimestampJson } from "@bufbuild/protobuf/wkt";
 
 /**
  * Describes the file stepmesh/v1/user.proto.
@@ -63,4 +64,76 @@ export declare type UserJson = {
  * Use `create(UserSchema)` to create a new message.
  */
 export declare const UserSchema: GenMessage<User, {jsonType: UserJson}>;
+
+/**
+ * Decider says who answered a question, resumed a thread or edited its state, and when.
+ *
+ * @generated from message stepmesh.v1.Decider
+ */
+export declare type Decider = Message<"stepmesh.v1.Decider"> & {
+  /**
+   * What the caller has called itself, in up to 200 bytes. Nothing checks it. A request sets only this field.
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * The name of the caller's token in the auth file, if there is one.
+   *
+   * @generated from field: string token = 2;
+   */
+  token: string;
+
+  /**
+   * The identity of the request's end user, if it had one.
+   *
+   * @generated from field: string user = 3;
+   */
+  user: string;
+
+  /**
+   * @generated from field: google.protobuf.Timestamp time = 4;
+   */
+  time?: Timestamp | undefined;
+};
+
+/**
+ * Decider says who answered a question, resumed a thread or edited its state, and when.
+ *
+ * @generated from message stepmesh.v1.Decider
+ */
+export declare type DeciderJson = {
+  /**
+   * What the caller has called itself, in up to 200 bytes. Nothing checks it. A request sets only this field.
+   *
+   * @generated from field: string name = 1;
+   */
+  name?: string;
+
+  /**
+   * The name of the caller's token in the auth file, if there is one.
+   *
+   * @generated from field: string token = 2;
+   */
+  token?: string;
+
+  /**
+   * The identity of the request's end user, if it had one.
+   *
+   * @generated from field: string user = 3;
+   */
+  user?: string;
+
+  /**
+   * @generated from field: google.protobuf.Timestamp time = 4;
+   */
+  time?: TimestampJson;
+};
+
+/**
+ * Describes the message stepmesh.v1.Decider.
+ * Use `create(DeciderSchema)` to create a new message.
+ */
+export declare const DeciderSchema: GenMessage<Decider, {jsonType: DeciderJson}>;
 
