@@ -1,9 +1,10 @@
-// Times the console's views on a mesh with many threads, a long history and a wide fan-out.
+// Times the console's views on a mesh with many threads, a long history, a wide fan-out and a long chat.
 import { base64, openPage, startBrowser, startMesh } from "./test/support.js";
 
 const THREADS = 10_000;
 const STEPS = 1000;
 const WIDTH = 1000;
+const MESSAGES = 500;
 const REPEATS = 3;
 
 const [mesh, browser] = await Promise.all([startMesh(["--demo"]), startBrowser()]);
@@ -40,8 +41,8 @@ const open = (url, selector, text) => async () => {
 };
 
 const toEnd = (url, selector, text) => async () => {
-  await open(url, "[role=listbox]", "check")();
-  await page.getByRole("listbox").focus();
+  await open(url, ".rows", "check")();
+  await page.locator(".rows").focus();
   await page.evaluate(() =>
     document.addEventListener(
       "keydown",
@@ -59,12 +60,36 @@ const toEnd = (url, selector, text) => async () => {
 const live = (view, input, selector, text) => async (i) => {
   const threadId = `live-${view}-${i}`;
   await mesh.run("counter", threadId, { to: 0 });
-  await open(`thread/${view}?id=${threadId}`, "[role=listbox]", "check")();
+  await open(`thread/${view}?id=${threadId}`, ".rows", "check")();
   await mesh.call("StartRun", { run: { threadId, input: base64(input) } });
   const seenAt = (await shown(selector, text)) + (await page.evaluate(() => performance.timeOrigin));
   await shown(".header", "idle");
   return Math.max(0, seenAt - Date.parse((await mesh.call("ListRuns", { threadId })).runs[0].endedAt));
 };
+
+/** A question, or an answer with a heading, a list, a table and some code. */
+function message(_, i) {
+  if (i % 2 === 0) return { role: "user", content: `Question ${i}: how did the regions do?` };
+  const rows = ["North", "South", "East", "West"].map((region, n) => `| ${region} | ${i * n} | **${n}%** |`);
+  const content = [
+    `## Answer ${i}`,
+    "Sales *rose* in most regions, as [the report](https://example.com/report) shows. ".repeat(4),
+    "- The `north` is new.\n- The south is flat.\n- The rest have grown.",
+    ["| Region | Sales | Growth |", "|---|--:|--:|", ...rows].join("\n"),
+    "```sql\nselect region, sum(total)\nfrom orders\ngroup by region;\n```",
+  ].join("\n\n");
+  return { role: "assistant", content };
+}
+
+/** The time from a press of Enter to the end of the streamed reply, whose tokens the demo spreads over 0.7 s. */
+async function reply(i) {
+  await open("thread?id=chat", ".message", "Question 20:")();
+  await page.getByRole("textbox", { name: "Message" }).fill(`Hello ${i}`);
+  const sentAt = await page.evaluate(() => performance.now());
+  await page.keyboard.press("Enter");
+  await page.locator(".message.user", { hasText: `Hello ${i}` }).waitFor();
+  return (await shown(".chat > .message:last-of-type .usage", "tokens")) - sentAt;
+}
 
 try {
   let made = 0;
@@ -82,6 +107,7 @@ try {
   const wide = { to: WIDTH, spread: true };
   await mesh.run("counter", "long", long);
   await mesh.run("counter", "wide", wide);
+  await mesh.run("support", "chat", { messages: Array.from({ length: MESSAGES - 1 }, message) });
 
   console.log("| View | Time | Longest stall |\n|---|---|---|");
   await report("For comparison: a history of 11 steps", open("thread/history?id=count-to-five", ".changes", ""));
@@ -98,6 +124,9 @@ try {
   await report("Picture of a 1,000-way fan-out", open("thread?id=wide", ".node", `×${WIDTH}`));
   await report("Its timeline", open("thread/timeline?id=wide", ".toolbar", "1,002 tasks"));
   await report("From its first task to its last", toEnd("thread/timeline?id=wide", ".detail", "check"));
+  await report("Markdown chat of 500 messages, to its newest", open("thread?id=chat", ".markdown", "Answer 497"));
+  await report("Until all 500 are on the page", open("thread?id=chat", ".message", "Question 0:"));
+  await report("A message and its streamed reply, in that chat", reply);
   await report("Lag of a live timeline, 1,000-way fan-out", live("timeline", wide, ".toolbar", "1,002 tasks"));
   await report(
     "Lag of a live history, 1,000 steps",

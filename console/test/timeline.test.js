@@ -48,7 +48,7 @@ test("a Python failure shows its type, its own frames first and its Send, and on
     await banner.innerText(),
     /KeyError[^]+'discount'\s+return order\["discount"\]\s+in discount_of, .*graphs.py:\d+/,
   );
-  await role("link", "See the task in the timeline").click();
+  await role("link", "See the task").click();
   await row(/item 2" failed/).waitFor();
   const frames = await role("list", "Frames in your code", detail()).getByRole("listitem").allInnerTexts();
   assert.deepEqual(
@@ -114,7 +114,7 @@ test("Sends to a subgraph have their arguments, and open; so does a graph that a
   await invoke("py-invoke", "invoked", { note: "hi" });
   await page.goto("thread/timeline?id=invoked");
   await row(/^second/)
-    .and(page.locator("[aria-level='2']"))
+    .and(page.locator("[aria-level='3']"))
     .click();
   await sees("second saw hi", role("region", "Output"));
 });

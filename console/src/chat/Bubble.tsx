@@ -9,7 +9,7 @@ import { Markdown } from "./Markdown";
 import type { Message } from "./messages";
 
 /** A tool's result, or a text among its arguments, is folded past this many characters. */
-const SHORT_TEXT = 400;
+const SHORT_TEXT = 200;
 
 export function ToolCall({
   name,

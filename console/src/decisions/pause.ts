@@ -1,6 +1,6 @@
 import { call } from "../api";
 import { digest } from "../drafts";
-import { type CheckpointRef, type Interrupt, type State, type Thread, word } from "../wire";
+import { type CheckpointRef, type Interrupt, type State, type Thread, statusOf, word } from "../wire";
 
 /** A thread with its newest state. */
 export interface Reading {
@@ -33,9 +33,10 @@ export interface Card {
 
 /** The cards that a reading holds, whether or not they can be decided now. */
 export function cardsOf({ thread, state }: Reading): Card[] {
-  const { checkpoint, interrupts, next, stamp } = state;
+  const { checkpoint, interrupts, next, tasks, stamp } = state;
   if (!checkpoint) return [];
-  const cancelled = thread.cancelled && word(thread.status) === "idle" && next.length > 0;
+  // `next` is empty if the run was cancelled after its last task had finished, and before the step was merged.
+  const cancelled = statusOf(thread) === "cancelled" && tasks.length > 0;
   const common = { checkpoint, next, cancelled, since: thread.updatedAt };
   if (!interrupts.length) return cancelled || word(thread.status) === "paused" ? [{ ...common, key: stamp }] : [];
   return interrupts.map((interrupt) => ({

@@ -41,26 +41,27 @@ function Failed({
   const armed = useArmed();
   return (
     <div class="notice strip failed" role="note" aria-label="Why it waits">
-      <CircleAlert />
-      <div tabIndex={0}>
-        <p>
-          <b>The last run failed</b>
-          {!brief && <a href={href("thread/timeline", { id: threadId })}>See the task in the timeline</a>}
-        </p>
-        {!brief && (found?.error ? <Failure error={found.error} mostFrames={2} /> : <p>{sentence(detail)}</p>)}
+      <div class="failed-run" tabIndex={0}>
+        <div class="spread">
+          <p>
+            <b>The last run failed</b>
+            {!brief && <a href={href("thread/timeline", { id: threadId })}>See the task</a>}
+          </p>
+          {mayWrite() && (
+            <Act disabled={!stamp || !armed} change={() => startRun(`resume ${stamp}`, { threadId, ifUnchanged: stamp })}>
+              <RotateCw />
+              Resume
+            </Act>
+          )}
+        </div>
         {!brief &&
           found?.tasks.slice(0, FAILED_TASKS_NAMED).map((task) => (
             <p>
-              The task that failed: <code>{describeTask(task).join(" ")}</code>
+              It failed in <code>{describeTask(task).join(" ")}</code>
             </p>
           ))}
+        {!brief && (found?.error ? <Failure error={found.error} mostFrames={2} /> : <p>{sentence(detail)}</p>)}
       </div>
-      {mayWrite() && (
-        <Act disabled={!stamp || !armed} change={() => startRun(`resume ${stamp}`, { threadId, ifUnchanged: stamp })}>
-          <RotateCw />
-          Resume
-        </Act>
-      )}
     </div>
   );
 }

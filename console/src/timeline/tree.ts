@@ -45,6 +45,9 @@ export interface Facts {
 /** Opening a graph takes a read, so only this many open by themselves. */
 const OPENED_UNASKED = 12;
 
+/** A task's times are stored in whole microseconds, so they may be this many milliseconds off. */
+const MICROSECONDS = 0.002;
+
 const URGENT: Status[] = ["failed", "lost", "paused", "retrying", "running"];
 const ENDED: Status[] = ["done", "paused", "failed", "cancelled"];
 
@@ -98,22 +101,18 @@ class Builder {
   /** It is undefined for a task that had no part in the run. */
   private row(task: TaskState, place: Place): Row | undefined {
     const { after, depth, period, caller } = place;
-    const within = task.attempts.filter(({ startedAt }) => {
-      const from = instant(startedAt);
-      return from >= period.from && from <= period.to;
+    // The one attempt of an invoked graph lasts through its pauses, and so may have begun in an earlier run.
+    const within = task.attempts.filter(({ startedAt, endedAt }) => {
+      const reachesIn = instant(startedAt) >= period.from || instant(endedAt) > period.from + 2 * MICROSECONDS;
+      return reachesIn && instant(startedAt) <= period.to;
     });
     const stretches: Stretch[] = [];
     const add = (worker: string, from: number, end?: Attempt): void => {
       const ready = stretches.at(-1)?.to ?? (caller ? from : Math.max(period.from, instant(after.createdAt)));
-      stretches.push({
-        worker,
-        ready: Math.min(ready, from),
-        from,
-        to: end && instant(end.endedAt),
-        error: end?.error,
-      });
+      const to = end && Math.min(period.to, instant(end.endedAt));
+      stretches.push({ worker, ready: Math.min(ready, from), from, to, error: end?.error });
     };
-    for (const attempt of within) add(attempt.worker, instant(attempt.startedAt), attempt);
+    for (const attempt of within) add(attempt.worker, Math.max(period.from, instant(attempt.startedAt)), attempt);
     const span = this.facts.run.endedAt ? undefined : this.facts.spans.get(task.id);
     const isUnderWay = span?.status === "running" && place.isNewest && !task.result;
     if (isUnderWay && instant(span.startedAt) >= (stretches.at(-1)?.to ?? 0)) add(span.worker, instant(span.startedAt));
@@ -128,7 +127,7 @@ class Builder {
     if (!last) return this.statusWithoutAttempts(task, place);
     if (last.to === undefined) return last.worker && workers && !workers.has(last.worker) ? "lost" : "running";
     if (last.error) return statusAfter(last.error, task, run);
-    const wentOnLater = task.attempts.some(({ startedAt }) => instant(startedAt) > place.period.to);
+    const wentOnLater = task.attempts.some(({ endedAt }) => instant(endedAt) > place.period.to + MICROSECONDS);
     const isUnfinished = isLatest && place.isNewest && !place.caller && !task.result;
     if (task.interrupts.length || wentOnLater || (isUnfinished && word(run.status) === "paused")) return "paused";
     return isUnfinished && !run.endedAt ? "waiting" : "done";
@@ -177,14 +176,9 @@ class Builder {
       ns ? this.graph(ns, row.status === "done" && !isLasting, depth, period) : [],
       this.openAll(calls, period),
     ]);
-    // An invocation is only a name for its graph, whose tasks stand in its place.
-    const [only] = calls;
-    const standsForGraph = calls.length === 1 && !only!.stretches.length && only!.inside.length > 0;
-    row.inside = standsForGraph ? [...own, ...only!.inside.map(raised)] : [...own, ...calls];
+    row.inside = [...own, ...calls];
   }
 }
-
-const raised = (row: Row): Row => ({ ...row, depth: row.depth - 1, inside: row.inside.map(raised) });
 
 const flatten = (rows: Row[]): Row[] => rows.flatMap((row) => [row, ...flatten(row.inside)]);
 
@@ -201,8 +195,7 @@ export async function buildTree(record: RunRecord, facts: Facts, signal: AbortSi
   // A run that was refused at its turn, or rolled back, has left nothing.
   if (!run.startedAt || (run.endedAt && !run.checkpointId)) return { run, rows: [], cut: false };
   const builder = new Builder(record, facts, signal);
-  // A task's times are stored in whole microseconds.
-  const period = { from: instant(run.startedAt) - 0.002, to: run.endedAt ? instant(run.endedAt) : Infinity };
+  const period = { from: instant(run.startedAt) - MICROSECONDS, to: run.endedAt ? instant(run.endedAt) : Infinity };
   const rows = flatten(await builder.graph("", run.endedAt !== undefined, 0, period));
   return { run, rows, cut: builder.cut };
 }

@@ -1,21 +1,31 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
+import { capital } from "../format";
 import type { Fault } from "../wire";
 import { ownFrames } from "./traceback";
 import { LongText } from "./Value";
 
-/** Go's types of error, such as *fmt.wrapError, tell a reader nothing. */
-const typeOf = ({ type }: Fault): string => (type.startsWith("*") ? "" : type);
+/** A Python error's text may be one word, such as 'discount', which means little without its type. */
+function Headline({ error: { type, message } }: { error: Fault }): VNode {
+  const [blame = ""] = /^.*? failed: /.exec(message) ?? [];
+  const cause = message.slice(blame.length);
+  // Go's types, such as *fmt.wrapError, tell a reader nothing.
+  const isTelling = type && !type.startsWith("*") && !cause.startsWith(type);
+  return (
+    <p class="prose">
+      {capital(blame)}
+      {isTelling && <b>{type}: </b>}
+      <LongText text={cause} />
+    </p>
+  );
+}
 
 /** An error with its type, the frames of the program's own code, and the whole trace folded away. */
 export function Failure({ error, mostFrames = 8 }: { error: Fault; mostFrames?: number }): VNode {
   const frames = useMemo(() => ownFrames(error.trace), [error.trace]);
   return (
     <div class="failure">
-      <p class="prose">
-        {typeOf(error) && <b>{typeOf(error)} </b>}
-        <LongText text={error.message} />
-      </p>
+      <Headline error={error} />
       {frames.length > 0 && (
         <ol aria-label="Frames in your code">
           {frames.slice(0, mostFrames).map(({ name, place, code }) => (

@@ -30,8 +30,8 @@ const LIMIT = fieldOf("Limit", {
     tool: { type: "string" },
     pool: { type: "string" },
     graph: text("Only this graph's tasks."),
-    total: ALLOWANCE,
     key: text("Where a task's key comes from, such as user or context.tenant."),
+    total: ALLOWANCE,
     perKey: ALLOWANCE,
   },
 });

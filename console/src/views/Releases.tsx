@@ -68,11 +68,12 @@ function workersOf({ workers, isCurrent }: Release): VNode {
   return <span class={isCurrent ? "badge failed" : "badge"}>no workers</span>;
 }
 
-function actions({ graph: { name, pinned }, version, retired, isCurrent }: Release): VNode {
+function actions({ graph: { name, pinned }, version, retired, isCurrent }: Release): VNode | null {
   const choose = (chosen: string) => () => call("SetCurrentVersion", { graph: name, version: chosen });
+  if (isCurrent && !pinned) return null;
   if (isCurrent) {
     return (
-      <Act disabled={!pinned} confirm={`Let the current version of ${name} follow its workers?`} change={choose("")}>
+      <Act confirm={`Let the current version of ${name} follow its workers?`} change={choose("")}>
         Follow the workers
       </Act>
     );

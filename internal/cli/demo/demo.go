@@ -3,6 +3,7 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -25,20 +26,28 @@ func Start(ctx context.Context, mesh client.Config, log *slog.Logger) (stop func
 		cancel()
 		running.Wait()
 	}
-	graphs := []*graph.Graph{support(), research(), counter(), analyst(), shipping()}
-	for _, config := range []nodeworker.Config{
-		{Name: "main", Slots: 32, Pools: []string{"default", "tools"}, Tools: []*tool.Tool{lookUpOrder}},
-		{Name: "search-a", Slots: 2, Pools: []string{searchPool}},
-		{Name: "search-b", Slots: 2, Pools: []string{searchPool}},
+	graphs := []*graph.Graph{support(), research(), counter(), analyst()}
+	tools := []*tool.Tool{lookUpOrder}
+	silent := slog.New(slog.DiscardHandler)
+	for _, worker := range []struct {
+		config nodeworker.Config
+		graphs []*graph.Graph
+	}{
+		{nodeworker.Config{Name: "main", Slots: 32, Pools: []string{"default", "tools"}, Tools: tools}, graphs},
+		{nodeworker.Config{Name: "search-a", Slots: 2, Pools: []string{searchPool}}, graphs},
+		{nodeworker.Config{Name: "search-b", Slots: 2, Pools: []string{searchPool}}, graphs},
+		// Its panic is an exhibit, and must not look like a fault of `dev` in the terminal.
+		{nodeworker.Config{Name: "depot", Slots: 2, Pools: []string{depotPool}, Logger: silent}, []*graph.Graph{shipping()}},
 	} {
+		config := worker.config
 		config.Address = mesh.Address
 		config.Namespace = mesh.Namespace
 		config.Security = mesh.Security
 		config.Keys = mesh.Keys
-		config.Logger = log
+		config.Logger = cmp.Or(config.Logger, log)
 		config.Listen = "off"
 		config.DrainTimeout = time.Second
-		err = serve(serving, &running, config, graphs)
+		err = serve(serving, &running, config, worker.graphs)
 		if err != nil {
 			break
 		}

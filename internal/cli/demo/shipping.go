@@ -8,6 +8,8 @@ import (
 	"github.com/stepmesh/stepmesh/graph"
 )
 
+const depotPool = "depot"
+
 type parcel struct {
 	Order    string `json:"order"`
 	Country  string `json:"country"`
@@ -39,9 +41,9 @@ func awaitDelivery(ctx context.Context, p *parcel) (graph.Update, error) {
 func shipping() *graph.Graph {
 	b := graph.New[parcel]("shipping")
 	b.Input("order", "country")
-	b.Node("price", price)
-	b.Node("choose_speed", chooseSpeed)
-	b.Node("await_delivery", awaitDelivery)
+	b.Node("price", price, graph.Pool(depotPool))
+	b.Node("choose_speed", chooseSpeed, graph.Pool(depotPool))
+	b.Node("await_delivery", awaitDelivery, graph.Pool(depotPool))
 	b.Edge(graph.Start, "price", "choose_speed", "await_delivery", graph.End)
 	return b.MustCompile()
 }
