@@ -14,7 +14,7 @@ MCP_SERVERS := $(TOOLS)/mcp-server-everything .tools/mcp-oldest/requirements.txt
 LLAMA := .tools/llama
 UV := .tools/uv/bin/uv
 PYTHON_SOURCES := test/conformance/oracle sdk/python/src test/chaos/internal/workload/nodes.py examples/polyglot/worker.py examples/langgraph
-PYTHON_FOLDERS := examples hack/llama hack/mcp hack/python sdk/python test
+PYTHON_FOLDERS := console/test examples hack/llama hack/mcp hack/python sdk/python test
 PRETTIER_FILES := '{console,examples,hack/typescript,$(TYPESCRIPT),test}/**/*.{js,ts,tsx}' '!**/{dist,gen}/**'
 RUFF := $(VENV)/bin/ruff --config hack/python/ruff.toml
 

@@ -1,6 +1,7 @@
 package coordinator_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -131,5 +132,10 @@ func TestHeldInputWaitsOutAPause(t *testing.T) {
 	invoke(t, mesh, client.Request{Thread: "t", Resume: "yes", IfUnchanged: stampOf(t, mesh, "t")})
 	equal(t, "the state", ok(join(t, mesh, thanks)).Output,
 		state{Note: "thanks", Log: []string{"work", "in EUR", "yes", "work", "in EUR"}})
+	var order []string
+	for _, run := range collect(mesh.Runs(t.Context(), "t")) {
+		order = append(order, fmt.Sprint(run.GetNumber(), run.GetKeepPause()))
+	}
+	equal(t, "the runs, newest first", order, []string{"3 true", "2 false", "0 true", "1 false"})
 	equal(t, "held runs", ok(mesh.Thread(t.Context(), "t")).GetHeldRuns(), 0)
 }

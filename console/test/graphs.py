@@ -14,7 +14,8 @@ from langchain.tools import ToolRuntime, tool
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
-from langgraph.graph import END, START, StateGraph
+from langgraph.graph import END, START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
 from langgraph.runtime import Runtime
 from langgraph.types import Command, Send, interrupt
 from pydantic import BaseModel, Field
@@ -148,6 +149,13 @@ def fanned(node: str, action: Any) -> Any:
     return builder.add_conditional_edges(START, fan_out(node), [node]).add_edge(node, END).compile()
 
 
+def miscall(_: MessagesState) -> dict[str, Any]:
+    return {"messages": [calling("refund", order_id="A1", amount="plenty")]}
+
+
+miscalling = chain(MessagesState, miscall).add_node("tools", ToolNode([refund])).add_edge("miscall", "tools")
+
+
 class Entries(TypedDict):
     log: Annotated[list[str], operator.add]
 
@@ -174,5 +182,6 @@ graphs = {
     "py-linger": chain(Log, linger).compile(),
     "py-price": fanned("price", price),
     "py-many": fanned("each", chain(Log, first, output_schema=Entries).compile()),
+    "py-miscall": miscalling.compile(),
     "py-invoke": chain(Log, invoke_inner).compile(),
 }

@@ -102,6 +102,17 @@ for (const [graph, tool, argument, tokens] of [
   });
 }
 
+test("a tool's error shows on its row, with the call's arguments, although its task succeeded", async () => {
+  for (const [graph, name] of [
+    ["support", /^lookup_order order_id: "Z9" tool error/],
+    ["py-miscall", /^tools refund\(order_id: "A1", amount: "plenty"\) tool error/],
+  ]) {
+    await invoke(graph, `${graph}-mistake`, { messages: "Where is Z9?" });
+    await page.goto(`thread/timeline?id=${graph}-mistake`);
+    await row(name).waitFor();
+  }
+});
+
 test("Sends to a subgraph have their arguments, and open; so does a graph that a node invokes", async () => {
   await invoke("py-many", "many", { count: 25 });
   await page.goto("thread/timeline?id=many");

@@ -4,7 +4,8 @@ import { useEffect, useState } from "preact/hooks";
 import { duration, instant } from "../format";
 import { Badge } from "../ui/parts";
 import { RowList } from "../ui/RowList";
-import { describeTask } from "./labels";
+import { describeTask, inOneLine } from "./labels";
+import { mayCallTools, useToolCalls } from "./toolCalls";
 import type { Row, Stretch, Tree } from "./tree";
 
 const INDENT = 16;
@@ -25,7 +26,24 @@ function useClock(running: boolean): number {
   return clock;
 }
 
-function Name({ row, toggle }: { row: Row; toggle: () => void }): VNode {
+const Label = ({ name, arg }: { name: string; arg: string }): VNode => (
+  <span class="name">
+    {name} <span class="muted">{arg}</span>
+  </span>
+);
+
+function ToolLabel({ threadId, row }: { threadId: string; row: Row }): VNode {
+  const [name, arg] = describeTask(row.task);
+  const made = useToolCalls(threadId, row);
+  return (
+    <>
+      <Label name={name} arg={arg || made.map((one) => `${one.name}(${inOneLine(one.args).slice(0, 200)})`).join(", ")} />
+      {made.some(({ failed }) => failed) && <span class="badge failed">tool error</span>}
+    </>
+  );
+}
+
+function Name({ threadId, row, toggle }: { threadId: string; row: Row; toggle: () => void }): VNode {
   const [name, arg] = describeTask(row.task);
   const Chevron = row.open ? ChevronDown : ChevronRight;
   return (
@@ -33,9 +51,7 @@ function Name({ row, toggle }: { row: Row; toggle: () => void }): VNode {
       <span class="twisty" onClick={row.open === undefined ? undefined : toggle}>
         {row.open !== undefined && <Chevron />}
       </span>
-      <span class="name">
-        {name} <span class="muted">{arg}</span>
-      </span>
+      {mayCallTools(row) ? <ToolLabel threadId={threadId} row={row} /> : <Label name={name} arg={arg} />}
       {row.status !== "done" && <Badge status={row.status} />}
       {row.stretches.some(({ error }) => error) && row.stretches.length > 1 && (
         <span class="tag">{row.stretches.length} attempts</span>
@@ -91,7 +107,7 @@ export function Chart({ tree: { run, rows }, selected, select, toggle }: Props):
       <RowList label="Tasks" rows={rows} selected={selected} select={select} tree={{ place: (row) => row, toggle }}>
         {(row) => (
           <>
-            <Name row={row} toggle={() => toggle(row)} />
+            <Name threadId={run.threadId} row={row} toggle={() => toggle(row)} />
             <span class="worker name muted">{row.stretches.at(-1)?.worker}</span>
             <span class="figure spent muted">{used(row) ? used(row).toLocaleString("en") : ""}</span>
             <span class="figure">{row.stretches.length ? duration(took(row)) : ""}</span>

@@ -9,7 +9,7 @@ export function toolCallIn(arg: Json | undefined): { name: string; args: Json } 
   return name && args !== undefined && member(call, "id") !== undefined ? { name, args } : undefined;
 }
 
-function inOneLine(value: Json): string {
+export function inOneLine(value: Json): string {
   if (!isObject(value)) return JSON.stringify(value);
   return Object.entries(value)
     .filter(([key]) => !key.startsWith("$"))

@@ -36,10 +36,22 @@ func (s *State) isPaused() bool {
 	return s.draft.Record().GetInfo().GetStatus() == pb.ThreadStatus_THREAD_STATUS_PAUSED
 }
 
-// nextQueued gives the place of the first queued run that is not held, or -1.
+// nextQueued gives the place of the queued run whose turn is next, or -1. One that keeps a pause lets the others go
+// first, since they have their numbers already.
 func (s *State) nextQueued() int {
-	paused := s.isPaused()
-	return slices.IndexFunc(s.queued, func(q queuedRun) bool { return !paused || !q.keepPause })
+	next := slices.IndexFunc(s.queued, func(q queuedRun) bool { return !q.keepPause })
+	if next < 0 && len(s.queued) > 0 && !s.isPaused() {
+		return 0
+	}
+	return next
+}
+
+// number makes a run the thread's newest, so that runs are numbered and listed in the order of their turns.
+func (s *State) number(record *recordpb.Run) {
+	thread := s.draft.Touch()
+	thread.Runs++
+	record.Info.Number = thread.GetRuns()
+	s.draft.ListRunLast(record)
 }
 
 // hold queues a run on a thread that is paused.
@@ -97,6 +109,9 @@ func (s *State) enqueue(n NewRun, record *recordpb.Run, metadata []byte) error {
 			"thread %.300q has %d queued runs, which is the limit; wait for some, or cancel them",
 			s.draft.ID(), len(s.queued))
 	}
+	if n.Request.GetKeepPause() {
+		record.Info.Number = 0
+	}
 	s.addToQueue(record.GetOrder(), &pb.Run{Id: n.RunID, KeepPause: n.Request.GetKeepPause()})
 	s.table.Insert(records.RunKey(n.RunID), record)
 	s.draft.ListRun(record)
@@ -139,6 +154,9 @@ func (s *State) startQueued() {
 			continue
 		}
 		s.draft.Create("") // only a damaged thread has a queue and no record
+		if record.GetInfo().GetKeepPause() {
+			s.number(record)
+		}
 		observer := s.observerOf(record)
 		// After a crash the run fails, since it may be what caused it.
 		started := run.StartQueued(s.now(), s.newEnv(observer), s.draft, record, s.crash)

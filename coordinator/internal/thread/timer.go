@@ -130,16 +130,12 @@ func (s *State) endDelays() error {
 	return cmp.Or(err, s.draft.EndDelaysThrough(now))
 }
 
-// queueDelayed makes a run the thread's newest, so that runs are numbered and listed in the order of their turns.
 func (s *State) queueDelayed(runID string) error {
 	record, err := s.draft.Run(runID)
 	if record.GetInfo() == nil {
 		return err
 	}
-	thread := s.draft.Touch()
-	thread.Runs++
-	record.Info.Number = thread.GetRuns()
-	s.draft.ListRunLast(record)
+	s.number(record)
 	s.draft.SaveRun(record)
 	s.addToQueue(record.GetOrder(), records.RunLink(runID))
 	return nil

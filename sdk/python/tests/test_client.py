@@ -37,6 +37,20 @@ def test_threads_history_and_forks(served, client):
     assert caught.value.code == "not_found"
 
 
+def test_a_stale_decision_is_refused_and_a_fresh_one_is_signed(served, client):
+    client.invoke("g", {}, thread="t", interrupt_before=["a", "b"])
+    seen = client.state("t").stamp
+    held = client.start("g", {}, thread="t", keep_pause=True, keep_settings=True)
+    assert client.invoke(thread="t", if_unchanged=seen, decider="Ada").run.decider.name == "Ada"
+    for late in (client.invoke, client.update_state):
+        with pytest.raises(StepmeshError) as caught:
+            late(thread="t", if_unchanged=seen)
+        assert caught.value.code == "stale"
+    client.update_state("t", {"log": ["x"]}, if_unchanged=client.state("t").stamp, decider="Grace")
+    assert (client.state("t").decider.name, client.state("t").next) == ("Grace", ["b"])
+    assert client.run("t", held.id).status == "queued"
+
+
 def test_threads_are_counted_and_ordered(client):
     for thread in "abc":
         client.put_thread(thread)

@@ -32,7 +32,10 @@ test("history keeps results, failures and answers", async (t) => {
   const graph = await mesh.chain(unlinked("plan", "ask"));
   await assert.rejects(client.invoke({ graph, thread: "past", input: { value: "" } }), /nothing to ask/);
   await client.invoke({ graph, thread: "past", input: { value: "why" } });
-  await client.invoke({ thread: "past", resume: "tea" });
+  const { stamp: ifUnchanged } = await client.getState("past");
+  await client.invoke({ thread: "past", resume: "tea", ifUnchanged, decider: "Ada" });
+  await assert.rejects(client.invoke({ thread: "past", resume: "coffee", ifUnchanged }), { code: "STALE" });
+  await assert.rejects(client.updateState("past", { values: { value: "x" }, ifUnchanged }), { code: "STALE" });
 
   const [plan, failed, , answered] = await pastTasks("past");
   assert.deepEqual([plan.send, failed.send, failed.result, failed.error.type], [undefined, 0, undefined, "RangeError"]);
@@ -42,8 +45,8 @@ test("history keeps results, failures and answers", async (t) => {
   assert.match(attempt.error.trace, /history\.test\.js/);
   assert.deepEqual(answered.result, { log: ["tea"] });
   assert.deepEqual(
-    answered.questions.map(({ interrupt, answer }) => [interrupt.value, answer]),
-    [["why", "tea"]],
+    answered.questions.map(({ interrupt, answer, decider }) => [interrupt.value, answer, decider.name]),
+    [["why", "tea", "Ada"]],
   );
 });
 
