@@ -65,7 +65,9 @@ def clerk(messages: list[BaseMessage]) -> AIMessage:
     if "refund" in last.text.lower():
         return calling("refund", order_id="A1", amount=99)
     kinds = [block["type"] for block in last.content_blocks]
-    return AIMessage([{"type": "reasoning", "reasoning": "Nothing to pay."}, {"type": "text", "text": f"I got {kinds}."}])
+    return AIMessage(
+        [{"type": "reasoning", "reasoning": "Nothing to pay."}, {"type": "text", "text": f"I got {kinds}."}]
+    )
 
 
 def lead(messages: list[BaseMessage]) -> AIMessage:

@@ -99,16 +99,20 @@ export async function startPython(mesh, variables = {}) {
     log += text;
   });
   const serves = ({ id, hosted }) => !before.has(id) && hosted.some(({ graph }) => graph === "py-invoke");
-  await until(async () => {
-    assert.equal(child.exitCode, null, log);
-    return (await mesh.call("ListWorkers", {})).workers.some(serves);
-  });
-  return {
-    async kill() {
-      child.kill("SIGKILL");
-      await ended;
-    },
-  };
+  async function kill() {
+    child.kill("SIGKILL");
+    await ended;
+  }
+  try {
+    await until(async () => {
+      assert.equal(child.exitCode, null, log);
+      return (await mesh.call("ListWorkers", {})).workers.some(serves);
+    });
+  } catch (error) {
+    await kill();
+    throw error;
+  }
+  return { kill };
 }
 
 /** Starts a Redis on a socket of its own. `command` runs redis-cli on it. */

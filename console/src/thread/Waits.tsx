@@ -48,7 +48,10 @@ function Failed({
             {!brief && <a href={href("thread/timeline", { id: threadId })}>See the task</a>}
           </p>
           {mayWrite() && (
-            <Act disabled={!stamp || !armed} change={() => startRun(`resume ${stamp}`, { threadId, ifUnchanged: stamp })}>
+            <Act
+              disabled={!stamp || !armed}
+              change={() => startRun(`resume ${stamp}`, { threadId, ifUnchanged: stamp })}
+            >
               <RotateCw />
               Resume
             </Act>

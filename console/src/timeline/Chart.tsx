@@ -37,7 +37,10 @@ function ToolLabel({ threadId, row }: { threadId: string; row: Row }): VNode {
   const made = useToolCalls(threadId, row);
   return (
     <>
-      <Label name={name} arg={arg || made.map((one) => `${one.name}(${inOneLine(one.args).slice(0, 200)})`).join(", ")} />
+      <Label
+        name={name}
+        arg={arg || made.map((one) => `${one.name}(${inOneLine(one.args).slice(0, 200)})`).join(", ")}
+      />
       {made.some(({ failed }) => failed) && <span class="badge failed">tool error</span>}
     </>
   );

@@ -21,7 +21,9 @@ function callsIn(state: State): Map<string, MadeCall[]> {
     const made = toolCallIn(byId.get(asText(member(answer, "tool_call_id"))));
     return made ? [{ ...made, failed: member(answer, "status") === "error" }] : [];
   };
-  return new Map(state.tasks.map(({ id, result }) => [id, [member(decode(result), "messages") ?? []].flat().flatMap(madeBy)]));
+  return new Map(
+    state.tasks.map(({ id, result }) => [id, [member(decode(result), "messages") ?? []].flat().flatMap(madeBy)]),
+  );
 }
 
 /** The tasks of one step share a read. */

@@ -477,7 +477,7 @@ type RunRequest struct {
 	// Kept with a continuation, and with each of its answers.
 	Decider *Decider `protobuf:"bytes,81,opt,name=decider,proto3" json:"decider,omitempty"`
 	// The run's input stays queued for as long as the thread is paused, so it drops no question or
-	// breakpoint. Other runs go ahead of it meanwhile.
+	// breakpoint. Other queued runs go ahead of it.
 	KeepPause bool `protobuf:"varint,82,opt,name=keep_pause,json=keepPause,proto3" json:"keep_pause,omitempty"`
 	// New input takes the settings that it leaves out from the run before it, as a continuation does.
 	KeepSettings  bool `protobuf:"varint,83,opt,name=keep_settings,json=keepSettings,proto3" json:"keep_settings,omitempty"`
@@ -984,7 +984,7 @@ type Run struct {
 	CheckpointId string `protobuf:"bytes,13,opt,name=checkpoint_id,json=checkpointId,proto3" json:"checkpoint_id,omitempty"`
 	// The thread is temporary.
 	Temporary bool `protobuf:"varint,14,opt,name=temporary,proto3" json:"temporary,omitempty"`
-	// Its place among the thread's runs, from 1. A run with a delay has 0 until that ends.
+	// Its place among the thread's runs, from 1. It is 0 during a delay, and while it is queued with `keep_pause`.
 	Number uint64 `protobuf:"varint,15,opt,name=number,proto3" json:"number,omitempty"`
 	// The request's `note`.
 	Note []byte `protobuf:"bytes,16,opt,name=note,proto3" json:"note,omitempty"`

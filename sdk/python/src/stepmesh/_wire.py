@@ -10,7 +10,7 @@ from google.protobuf.duration_pb2 import Duration
 from stepmesh import types
 from stepmesh._json import decode, encode
 from stepmesh.errors import StepmeshError, from_wire
-from stepmesh.v1 import coordinator_pb2, graph_pb2, inbox_pb2, item_pb2, thread_pb2, user_pb2, tool_pb2
+from stepmesh.v1 import coordinator_pb2, graph_pb2, inbox_pb2, item_pb2, thread_pb2, tool_pb2, user_pb2
 
 # Takes a value, and what to call it in an error.
 Encoder = Callable[[Any, str], bytes]

@@ -39,6 +39,8 @@ export declare type Limit = Message<"stepmesh.v1.Limit"> & {
     case: "node";
   } | {
     /**
+     * The calls of a tool, whether it is hosted or runs inside a task.
+     *
      * @generated from field: string tool = 3;
      */
     value: string;
@@ -105,6 +107,8 @@ export declare type LimitJson = {
   node?: string;
 
   /**
+   * The calls of a tool, whether it is hosted or runs inside a task.
+   *
    * @generated from field: string tool = 3;
    */
   tool?: string;

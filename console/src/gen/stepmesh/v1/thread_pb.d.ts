@@ -276,7 +276,7 @@ export declare type RunRequest = Message<"stepmesh.v1.RunRequest"> & {
 
   /**
    * The run's input stays queued for as long as the thread is paused, so it drops no question or
-   * breakpoint. Other runs go ahead of it meanwhile.
+   * breakpoint. Other queued runs go ahead of it.
    *
    * @generated from field: bool keep_pause = 82;
    */
@@ -549,7 +549,7 @@ export declare type RunRequestJson = {
 
   /**
    * The run's input stays queued for as long as the thread is paused, so it drops no question or
-   * breakpoint. Other runs go ahead of it meanwhile.
+   * breakpoint. Other queued runs go ahead of it.
    *
    * @generated from field: bool keep_pause = 82;
    */
@@ -826,7 +826,7 @@ export declare type Run = Message<"stepmesh.v1.Run"> & {
   temporary: boolean;
 
   /**
-   * Its place among the thread's runs, from 1. A run with a delay has 0 until that ends.
+   * Its place among the thread's runs, from 1. It is 0 during a delay, and while it is queued with `keep_pause`.
    *
    * @generated from field: uint64 number = 15;
    */
@@ -990,7 +990,7 @@ export declare type RunJson = {
   temporary?: boolean;
 
   /**
-   * Its place among the thread's runs, from 1. A run with a delay has 0 until that ends.
+   * Its place among the thread's runs, from 1. It is 0 during a delay, and while it is queued with `keep_pause`.
    *
    * @generated from field: uint64 number = 15;
    */

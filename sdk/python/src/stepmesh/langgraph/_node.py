@@ -86,7 +86,9 @@ class NodeRun:
         self._prefers_async = prefers_async
         self._timeout = self._node.timeout
         self._writes: deque[tuple[str, Any]] = deque()
-        self._execution = GraphExecution(task_context.job, task_context.codec, task_context.saver, task_context.ns, self._shape.graph)
+        self._execution = GraphExecution(
+            task_context.job, task_context.codec, task_context.saver, task_context.ns, self._shape.graph
+        )
         self._calls = Calls(task_context, self._execution)
         _execution.current.set(self._execution)
         self._config = self._equipped()

@@ -285,7 +285,7 @@ export type RunRequest = Message<"stepmesh.v1.RunRequest"> & {
 
   /**
    * The run's input stays queued for as long as the thread is paused, so it drops no question or
-   * breakpoint. Other runs go ahead of it meanwhile.
+   * breakpoint. Other queued runs go ahead of it.
    *
    * @generated from field: bool keep_pause = 82;
    */
@@ -490,7 +490,7 @@ export type Run = Message<"stepmesh.v1.Run"> & {
   temporary: boolean;
 
   /**
-   * Its place among the thread's runs, from 1. A run with a delay has 0 until that ends.
+   * Its place among the thread's runs, from 1. It is 0 during a delay, and while it is queued with `keep_pause`.
    *
    * @generated from field: uint64 number = 15;
    */
