@@ -249,7 +249,10 @@ func (r ApprovalRequest) answerSchema(tools map[string]json.RawMessage) json.Raw
 		"required":      []string{"type"},
 		"propertyNames": lowerCase,
 		"properties":    object{"message": object{"type": []string{"string", "null"}}},
-		"allOf":         []object{needs(Respond, "message", object{"type": "string"}), needs(Edit, "edited_action", action)},
+		"allOf": []object{
+			needs(Respond, "message", object{"type": "string"}),
+			needs(Edit, "edited_action", action),
+		},
 	}}
 	var fits []object
 	for _, name := range slices.Sorted(maps.Keys(tools)) {

@@ -22,7 +22,8 @@ func (s *State) readQueue() error {
 	entries, err := s.table.Scan(s.services.Ctx, records.Prefix(records.RunQueue))
 	for _, entry := range entries {
 		link, _ := records.Decode[pb.Run](entry) // a damaged one finds no run, and is skipped
-		s.queued = append(s.queued, queuedRun{key: string(entry.GetKey()), id: link.GetId(), keepPause: link.GetKeepPause()})
+		queued := queuedRun{key: string(entry.GetKey()), id: link.GetId(), keepPause: link.GetKeepPause()}
+		s.queued = append(s.queued, queued)
 	}
 	return err
 }

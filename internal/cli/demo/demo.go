@@ -28,6 +28,7 @@ func Start(ctx context.Context, mesh client.Config, log *slog.Logger) (stop func
 	}
 	graphs := []*graph.Graph{support(), research(), counter(), analyst()}
 	tools := []*tool.Tool{lookUpOrder}
+	parcels := []*graph.Graph{shipping()}
 	silent := slog.New(slog.DiscardHandler)
 	for _, worker := range []struct {
 		config nodeworker.Config
@@ -37,7 +38,7 @@ func Start(ctx context.Context, mesh client.Config, log *slog.Logger) (stop func
 		{nodeworker.Config{Name: "search-a", Slots: 2, Pools: []string{searchPool}}, graphs},
 		{nodeworker.Config{Name: "search-b", Slots: 2, Pools: []string{searchPool}}, graphs},
 		// Its panic is an exhibit, and must not look like a fault of `dev` in the terminal.
-		{nodeworker.Config{Name: "depot", Slots: 2, Pools: []string{depotPool}, Logger: silent}, []*graph.Graph{shipping()}},
+		{nodeworker.Config{Name: "depot", Slots: 2, Pools: []string{depotPool}, Logger: silent}, parcels},
 	} {
 		config := worker.config
 		config.Address = mesh.Address

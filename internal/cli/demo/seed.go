@@ -43,6 +43,7 @@ func seed(ctx context.Context, running *sync.WaitGroup, mesh client.Config) erro
 
 func examples(webhook string) []client.Request {
 	says := func(text string) fields { return fields{"messages": text} }
+	complaint := says("The lamp in order A1 arrived broken. Can I have a refund?")
 	return []client.Request{
 		{Graph: "counter", Thread: "count-to-five", Input: fields{"to": 5}},
 		{Graph: "shipping", Thread: "parcel-c3", Input: fields{"order": "C3", "country": "Germany"}, Webhook: webhook},
@@ -50,7 +51,7 @@ func examples(webhook string) []client.Request {
 		{Graph: "research", Thread: "tidal-power", Input: fields{"topic": "Tidal power"}},
 		{Graph: "analyst", Thread: "open-orders", Input: says("Write a report on the open orders.")},
 		{Graph: "support", Thread: "order-b2", Input: says("Where is my order B2?"), Metadata: fields{"ticket": 1042}},
-		{Graph: "support", Thread: "refund-a1", Input: says("The lamp in order A1 arrived broken. Can I have a refund?")},
+		{Graph: "support", Thread: "refund-a1", Input: complaint},
 	}
 }
 
@@ -79,7 +80,7 @@ func seedShared(ctx context.Context, c *client.Client) error {
 	return cmp.Or(err, c.SetLimit(ctx, limit),
 		c.Store().Put(ctx, []string{"customers", "ada"}, "profile", fields{"plan": "pro", "country": "DE"}, forever),
 		c.Store().Put(ctx, []string{"customers", "grace"}, "profile", fields{"plan": "free", "country": "FR"}, forever),
-		c.Store().Put(ctx, []string{"policies"}, "refunds", fields{"text": "A broken item is refunded in full."}, forever))
+		c.Store().Put(ctx, []string{"policies"}, "refunds", fields{"text": "Broken items are refunded."}, forever))
 }
 
 // receiveWebhooks accepts every request on a loopback port until ctx ends, and gives its URL.

@@ -33,7 +33,8 @@ func chooseSpeed(ctx context.Context, p *parcel) (graph.Update, error) {
 }
 
 func awaitDelivery(ctx context.Context, p *parcel) (graph.Update, error) {
-	signer, err := graph.WaitForEvent[string](ctx, graph.Event{Name: "delivered", Key: p.Order, Timeout: 72 * time.Hour})
+	delivered := graph.Event{Name: "delivered", Key: p.Order, Timeout: 72 * time.Hour}
+	signer, err := graph.WaitForEvent[string](ctx, delivered)
 	return graph.Update{graph.Set(&p.SignedBy, signer)}, err
 }
 

@@ -41,7 +41,7 @@ func (db *DB) SearchThreads(
 	}
 	if request.GetCancelled() {
 		if len(w.wanted) > 1 || w.byChange || request.GetUnseenRuns() {
-			return nil, fault.New(fault.InvalidArgument, "a search for cancelled threads takes no other filter or order")
+			return nil, fault.New(fault.InvalidArgument, "a search for cancelled threads takes no other filter")
 		}
 		w.wanted = []string{cancelledTerm}
 	}

@@ -93,7 +93,7 @@ func (q textQuery) judge(thread *pb.Thread) (matches bool, _ *lead) {
 // KeepMatches takes out of a page the threads that a person's text does not match. See SearchThreadsRequest.text.
 func (db *DB) KeepMatches(ctx context.Context, namespace, text string, page *pb.SearchThreadsResponse) error {
 	if len(text) > maxSearchText {
-		return fault.New(fault.LimitExceeded, "the text of a search is longer than the limit of %d bytes", maxSearchText)
+		return fault.New(fault.LimitExceeded, "a search's text is longer than the limit of %d bytes", maxSearchText)
 	}
 	q := parseText(text)
 	search := textSearch{db: db, namespace: namespace, found: map[string]bool{}, runs: map[string]string{}}

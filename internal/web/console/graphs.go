@@ -66,7 +66,8 @@ func (b *bridge) startAssistant(
 		return nil, err
 	}
 	assistant := found.GetAssistant()
-	graph, err := b.api.GetGraph(ctx, &pb.GetGraphRequest{Namespace: namespace, Graph: assistant.GetGraph(), Unbuilt: true})
+	wanted := &pb.GetGraphRequest{Namespace: namespace, Graph: assistant.GetGraph(), Unbuilt: true}
+	graph, err := b.api.GetGraph(ctx, wanted)
 	if err != nil {
 		return nil, err
 	}
