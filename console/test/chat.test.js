@@ -90,7 +90,8 @@ test("a message runs no script and fetches nothing", async () => {
   assert.deepEqual(await all("img", (images) => images.map((image) => image.alt)), ["held"]);
   assert.deepEqual(
     await all("a[href]", (links) => links.map((link) => `${link.href} ${link.target}`)),
-    ["a", "d", "e"].map((name) => `${remote}/${name}.png _blank`),
+    // An address in plain text becomes a link too.
+    ["a.png", "d.png", "b.png", "c)%7D", "e.png"].map((name) => `${remote}/${name} _blank`),
   );
   await message.getByText("press").click();
   assert.equal(await page.title(), "hostile · Stepmesh");
