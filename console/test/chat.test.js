@@ -54,7 +54,8 @@ test("a chat shows tokens before their message is saved, and its call is approve
 });
 
 test("Markdown has its code and tables, reasoning is folded, and a long answer is whole", async () => {
-  const text = `# Plan\n\n| a | b |\n|---|--:|\n| 1 | 2 |\n\n\`\`\`go\nif a < b {}\n\`\`\`\n\n${"word ".repeat(3000)}**the end**`;
+  const start = "# Plan\n\n| a | b |\n|---|--:|\n| 1 | 2 |\n\n```go\nif a < b {}\n```\n\n";
+  const text = `${start}${"word ".repeat(3000)}**the end**`;
   const thought = { type: "thinking", thinking: "Let me think." };
   await openChat("rich", [
     { role: "assistant", content: "Earlier", provider_reply: { slots: [{ block: thought }] } },
@@ -74,8 +75,10 @@ test("a message runs no script and fetches nothing", async () => {
   // Another port of this machine stands for a remote host. The page notes any request for it.
   const remote = "http://127.0.0.1:1";
   const text = [
-    `![chart](${remote}/a.png) ![own](/console/icon.svg) ![ref][r] <img src="${remote}/b.png" onerror="document.title='ran'">`,
-    `[press](javascript:document.title='ran') [page](data:text/html,x) [inside](/console/inbox) ![held](data:image/png;base64,${PIXEL})`,
+    `![chart](${remote}/a.png) ![own](/console/icon.svg) ![ref][r]`,
+    `<img src="${remote}/b.png" onerror="document.title='ran'">`,
+    "[press](javascript:document.title='ran') [page](data:text/html,x) [inside](/console/inbox)",
+    `![held](data:image/png;base64,${PIXEL})`,
     `<script>document.title='ran'</script>\n\n<style>*{background:url(${remote}/c)}</style>\n\n[r]: ${remote}/d.png`,
   ].join("\n\n");
   const blocks = [

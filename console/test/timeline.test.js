@@ -39,7 +39,7 @@ test("a run whose events are gone has its tasks, attempts, inputs and outputs, b
   await row(/^approve paused/).waitFor();
 });
 
-test("a Python failure shows its type, its own frames first and its Send, and one press goes on after a fix", async () => {
+test("a Python failure shows its type, its own frames and its Send, and goes on after a fix", async () => {
   await invoke("py-price", "priced", { count: 4 });
   await page.goto("thread?id=priced");
   const banner = role("note", "Why it waits");

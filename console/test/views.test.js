@@ -88,7 +88,7 @@ test("empty and failed views say what to do, and recover", async () => {
   }
 });
 
-test("with tokens on, a reader is offered no change, a decision has its token, and a refusal has its reason", async (t) => {
+test("a reader is offered no change, a decision has its token, and a refused token has its reason", async (t) => {
   const folder = await scratch();
   const file = path.join(folder, "auth.yaml");
   const create = (name, kind) => stepmesh("tokens", "create", file, name, `--role=${kind}`, "--namespace=shop");

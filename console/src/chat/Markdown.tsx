@@ -10,7 +10,8 @@ const LONGEST_PARSED = 200_000;
 
 function linkInPlaceOfRemoteImage(token: Token): void {
   if (token.type !== "image" || /^data:image\/(png|jpeg|gif|webp);base64,/.test(token.href as string)) return;
-  const text = `Image${token.text ? ` “${token.text}”` : ""} at ${URL.parse(token.href as string)?.host || "an unknown place"}`;
+  const host = URL.parse(token.href as string)?.host || "an unknown place";
+  const text = `Image${token.text ? ` “${token.text}”` : ""} at ${host}`;
   Object.assign(token, { type: "link", tokens: [{ type: "text", raw: text, text }] });
 }
 

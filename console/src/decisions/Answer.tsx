@@ -31,8 +31,9 @@ function isJson(text: string): boolean {
 
 /** To Python, the text "false" is true. So an answer that could be either is sent only once the person has chosen. */
 function readUnshaped(text: string, style: Style | undefined): Json {
-  if (!style && isJson(text))
+  if (!style && isJson(text)) {
     throw new Error("That can be text or a JSON value. Choose Text or JSON, and send it again.");
+  }
   return style === "JSON" ? parseTyped("The answer", text) : text;
 }
 

@@ -145,13 +145,13 @@ const NOTES_KEPT = 3;
 interface Props {
   reading: Reading;
   /**
-   * Set in a list of threads. The cards are then those of the first reading, each keeps its place for good, and this
-   * is told whether all have closed.
+   * Set in a list of threads. The cards are then those of the first reading, each keeps its place for good, and
+   * this is told whether all have closed.
    */
   inList?: (closed: boolean) => void;
 }
 
-/** All that a thread waits for a person to decide. A card that somebody else decides becomes a note of what they did. */
+/** All that a thread waits for a person to decide. A card that another person decides becomes a note. */
 export function Cards({ reading, inList }: Props): VNode {
   const [shown, more] = useMore(5);
   const [sent, setSent] = useState<Record<string, Sent>>({});

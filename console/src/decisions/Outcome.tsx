@@ -2,6 +2,7 @@ import type { VNode } from "preact";
 import { call, listRuns } from "../api";
 import { draftsFrom } from "../drafts";
 import { instant } from "../format";
+import type { Texts } from "../forms/schema";
 import { useQuery } from "../hooks";
 import { Loaded } from "../ui/states";
 import { type Decided, DecidedNote, ofEdit, ofQuestion, ofResume } from "./Decided";
@@ -35,8 +36,8 @@ async function findOutcome(threadId: string, card: Card, signal: AbortSignal): P
 /** What a person had typed on a card. */
 function typedOn(scope: string): string[] {
   return draftsFrom(scope)
-    .flatMap((held) => (typeof held === "string" ? [held] : Object.values((held as { texts?: object })?.texts ?? {})))
-    .filter((text): text is string => typeof text === "string" && text.trim() !== "");
+    .flatMap((held) => (typeof held === "string" ? [held] : Object.values((held as { texts?: Texts })?.texts ?? {})))
+    .filter((text) => text.trim() !== "");
 }
 
 interface Props {

@@ -83,8 +83,9 @@ export function inputField(spec: GraphSpec, described: Json | undefined): Field 
   const properties = resolve(described, described).properties;
   const fields = inputChannels(spec).map((channel): Field => {
     const { name } = channel;
-    if (holdsMessages(channel))
+    if (holdsMessages(channel)) {
       return { ...fieldOf(name, {}), kind: "message", hint: "Sent as a message from the user." };
+    }
     const property = member(properties, name);
     return property ? fieldOf(name, property, { root: described }) : fieldOf(name, decode(channel.schema));
   });

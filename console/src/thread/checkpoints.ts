@@ -67,7 +67,7 @@ export function useHistory(
   return useQuery([threadId, checkpointNs], load, { on: `${wanted} ${revision}` });
 }
 
-/** The newest checkpoints of the current branch, with their values. It passes over other branches without reading them. */
+/** The newest checkpoints of the current branch, with their values. It passes over other branches. */
 export function useBranch(threadId: string, wanted: number, revision: string): Query<Listing<Entry>> {
   async function load(signal: AbortSignal): Promise<Listing<Entry>> {
     const { items, more } = await gather(wanted, async (limit, pageToken) => {

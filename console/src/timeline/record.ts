@@ -1,4 +1,4 @@
-// Reads the checkpoints that a run's tasks followed. They last as long as the thread's history, whatever the run streamed.
+// Reads the checkpoints that a run's tasks followed. They last as long as the thread's history.
 import { call, pageFrom } from "../api";
 import { instant } from "../format";
 import type { Checkpoint, Run } from "../wire";

@@ -1,5 +1,5 @@
-// A tool's error is a message for the model, so its task succeeds. And one task of LangGraph's ToolNode may make several
-// calls. Both show only in the state, which is read for those rows of a tool's node that are in sight.
+// A tool's error is a message for the model, so its task succeeds. And one task of LangGraph's ToolNode may make
+// several calls. Both show only in the state, which is read for those rows of a tool's node that are in sight.
 import { call } from "../api";
 import { useQuery } from "../hooks";
 import { type Json, asList, asText, decode, member } from "../json";
