@@ -130,18 +130,14 @@ func (s *State) endDelays() error {
 	return cmp.Or(err, s.draft.EndDelaysThrough(now))
 }
 
-// queueDelayed makes a run the thread's newest, so that runs are numbered and listed in the order of their turns.
 func (s *State) queueDelayed(runID string) error {
 	record, err := s.draft.Run(runID)
 	if record.GetInfo() == nil {
 		return err
 	}
-	thread := s.draft.Touch()
-	thread.Runs++
-	record.Info.Number = thread.GetRuns()
-	s.draft.ListRunLast(record)
+	s.number(record)
 	s.draft.SaveRun(record)
-	s.addToQueue(record.GetOrder(), runID)
+	s.addToQueue(record.GetOrder(), records.RunLink(runID))
 	return nil
 }
 
@@ -181,7 +177,7 @@ var restingKinds = []pb.WaitKind{
 
 // Rest is for a test's clock, which must not skip ahead of work that is under way.
 func (s *State) Rest() (Rest, error) {
-	rest := Rest{Until: s.timerAt(), Working: s.edit != nil || s.run == nil && len(s.queued) > 0}
+	rest := Rest{Until: s.timerAt(), Working: s.edit != nil || s.run == nil && s.isBusy()}
 	if s.run == nil {
 		return rest, nil
 	}

@@ -3,6 +3,7 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -11,7 +12,6 @@ import (
 
 	"github.com/stepmesh/stepmesh/client"
 	"github.com/stepmesh/stepmesh/graph"
-	"github.com/stepmesh/stepmesh/internal/transport/fault"
 	"github.com/stepmesh/stepmesh/internal/transport/rpc"
 	"github.com/stepmesh/stepmesh/nodeworker"
 	"github.com/stepmesh/stepmesh/tool"
@@ -26,26 +26,35 @@ func Start(ctx context.Context, mesh client.Config, log *slog.Logger) (stop func
 		cancel()
 		running.Wait()
 	}
-	graphs := []*graph.Graph{support(), research(), counter()}
-	for _, config := range []nodeworker.Config{
-		{Name: "main", Slots: 32, Pools: []string{"default", "tools"}, Tools: []*tool.Tool{lookUpOrder}},
-		{Name: "search-a", Slots: 2, Pools: []string{searchPool}},
-		{Name: "search-b", Slots: 2, Pools: []string{searchPool}},
+	graphs := []*graph.Graph{support(), research(), counter(), analyst()}
+	tools := []*tool.Tool{lookUpOrder}
+	parcels := []*graph.Graph{shipping()}
+	silent := slog.New(slog.DiscardHandler)
+	for _, worker := range []struct {
+		config nodeworker.Config
+		graphs []*graph.Graph
+	}{
+		{nodeworker.Config{Name: "main", Slots: 32, Pools: []string{"default", "tools"}, Tools: tools}, graphs},
+		{nodeworker.Config{Name: "search-a", Slots: 2, Pools: []string{searchPool}}, graphs},
+		{nodeworker.Config{Name: "search-b", Slots: 2, Pools: []string{searchPool}}, graphs},
+		// Its panic is an exhibit, and must not look like a fault of `dev` in the terminal.
+		{nodeworker.Config{Name: "depot", Slots: 2, Pools: []string{depotPool}, Logger: silent}, parcels},
 	} {
+		config := worker.config
 		config.Address = mesh.Address
 		config.Namespace = mesh.Namespace
 		config.Security = mesh.Security
 		config.Keys = mesh.Keys
-		config.Logger = log
+		config.Logger = cmp.Or(config.Logger, log)
 		config.Listen = "off"
 		config.DrainTimeout = time.Second
-		err = serve(serving, &running, config, graphs)
+		err = serve(serving, &running, config, worker.graphs)
 		if err != nil {
 			break
 		}
 	}
 	if err == nil {
-		err = seed(ctx, mesh)
+		err = seed(serving, &running, mesh)
 	}
 	if err != nil {
 		stop()
@@ -67,33 +76,6 @@ func serve(ctx context.Context, running *sync.WaitGroup, config nodeworker.Confi
 	case err := <-ended:
 		return errors.Join(err, ctx.Err())
 	}
-}
-
-func seed(ctx context.Context, mesh client.Config) error {
-	c, err := client.New(mesh)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = c.Close() }()
-	for _, request := range []client.Request{
-		{Graph: "counter", Thread: "count-to-five", Input: map[string]int{"to": 5}},
-		{Graph: "research", Thread: "tidal-power", Input: map[string]string{"topic": "Tidal power"}},
-		{Graph: "support", Thread: "order-b2", Input: map[string]string{"messages": "Where is my order B2?"}},
-		{
-			Graph:  "support",
-			Thread: "refund-a1",
-			Input:  map[string]string{"messages": "The lamp in order A1 arrived broken. Can I have a refund?"},
-		},
-	} {
-		_, err = c.Thread(ctx, request.Thread)
-		if client.Code(err) == fault.NotFound {
-			_, err = c.Start(ctx, request)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // linger stands for work.

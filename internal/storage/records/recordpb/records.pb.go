@@ -1146,6 +1146,8 @@ type Checkpoint struct {
 	TasksOf uint64 `protobuf:"fixed64,30,opt,name=tasks_of,json=tasksOf,proto3" json:"tasks_of,omitempty"`
 	// The names that those tasks' ids were made from, for the nodes that have been renamed since.
 	FormerNames map[string]string `protobuf:"bytes,31,rep,name=former_names,json=formerNames,proto3" json:"former_names,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Set by a state edit.
+	Decider *v1.Decider `protobuf:"bytes,80,opt,name=decider,proto3" json:"decider,omitempty"`
 	// What a foreign checkpoint had as its metadata. Its `alias` is the source's id for it.
 	Metadata      []byte `protobuf:"bytes,90,opt,name=metadata,proto3" json:"metadata,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1395,6 +1397,13 @@ func (x *Checkpoint) GetTasksOf() uint64 {
 func (x *Checkpoint) GetFormerNames() map[string]string {
 	if x != nil {
 		return x.FormerNames
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetDecider() *v1.Decider {
+	if x != nil {
+		return x.Decider
 	}
 	return nil
 }
@@ -1759,7 +1768,10 @@ type Task struct {
 	// An event has come for a wait inside the task since its execution began, so it must not sleep.
 	Woken bool `protobuf:"varint,33,opt,name=woken,proto3" json:"woken,omitempty"`
 	// The ids of its latest reports of usage, which a worker may send again.
-	UsageReports []uint64 `protobuf:"fixed64,60,rep,packed,name=usage_reports,json=usageReports,proto3" json:"usage_reports,omitempty"`
+	UsageReports []uint64         `protobuf:"fixed64,60,rep,packed,name=usage_reports,json=usageReports,proto3" json:"usage_reports,omitempty"`
+	Usage        []*v1.ModelUsage `protobuf:"bytes,80,rep,name=usage,proto3" json:"usage,omitempty"`
+	// The start id of the state edit that has changed a graph inside the task since it last ran.
+	ReopenedBy uint64 `protobuf:"fixed64,81,opt,name=reopened_by,json=reopenedBy,proto3" json:"reopened_by,omitempty"`
 	// As in stepmesh.v1.Task.
 	FormerNs           string `protobuf:"bytes,90,opt,name=former_ns,json=formerNs,proto3" json:"former_ns,omitempty"`
 	FormerCheckpointId string `protobuf:"bytes,91,opt,name=former_checkpoint_id,json=formerCheckpointId,proto3" json:"former_checkpoint_id,omitempty"`
@@ -2033,6 +2045,20 @@ func (x *Task) GetUsageReports() []uint64 {
 		return x.UsageReports
 	}
 	return nil
+}
+
+func (x *Task) GetUsage() []*v1.ModelUsage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
+func (x *Task) GetReopenedBy() uint64 {
+	if x != nil {
+		return x.ReopenedBy
+	}
+	return 0
 }
 
 func (x *Task) GetFormerNs() string {
@@ -3002,7 +3028,7 @@ var File_stepmesh_records_v1_records_proto protoreflect.FileDescriptor
 
 const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\n" +
-	"!stepmesh/records/v1/records.proto\x12\x13stepmesh.records.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1dstepmesh/v1/coordinator.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x19stepmesh/v1/project.proto\x1a\x17stepmesh/v1/stage.proto\x1a\x18stepmesh/v1/thread.proto\x1a\x16stepmesh/v1/user.proto\x1a\x18stepmesh/v1/worker.proto\"r\n" +
+	"!stepmesh/records/v1/records.proto\x12\x13stepmesh.records.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1dstepmesh/v1/coordinator.proto\x1a\x17stepmesh/v1/error.proto\x1a\x17stepmesh/v1/graph.proto\x1a\x19stepmesh/v1/project.proto\x1a\x17stepmesh/v1/stage.proto\x1a\x18stepmesh/v1/thread.proto\x1a\x17stepmesh/v1/usage.proto\x1a\x16stepmesh/v1/user.proto\x1a\x18stepmesh/v1/worker.proto\"r\n" +
 	"\x06Packed\x12\x12\n" +
 	"\x04body\x18\x01 \x01(\fR\x04body\x12\x1e\n" +
 	"\n" +
@@ -3102,7 +3128,7 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\x04Blob\x12\x12\n" +
 	"\x04full\x18\x01 \x01(\fR\x04full\x12\x12\n" +
 	"\x04base\x18\x02 \x01(\x06R\x04base\x12(\n" +
-	"\x05delta\x18\x03 \x01(\v2\x12.stepmesh.v1.DeltaR\x05delta\"\xae\t\n" +
+	"\x05delta\x18\x03 \x01(\v2\x12.stepmesh.v1.DeltaR\x05delta\"\xde\t\n" +
 	"\n" +
 	"Checkpoint\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x16\n" +
@@ -3142,7 +3168,8 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"invocation\x120\n" +
 	"\x05brief\x18\x1d \x01(\v2\x1a.stepmesh.records.v1.BriefR\x05brief\x12\x19\n" +
 	"\btasks_of\x18\x1e \x01(\x06R\atasksOf\x12S\n" +
-	"\fformer_names\x18\x1f \x03(\v20.stepmesh.records.v1.Checkpoint.FormerNamesEntryR\vformerNames\x12\x1a\n" +
+	"\fformer_names\x18\x1f \x03(\v20.stepmesh.records.v1.Checkpoint.FormerNamesEntryR\vformerNames\x12.\n" +
+	"\adecider\x18P \x01(\v2\x14.stepmesh.v1.DeciderR\adecider\x12\x1a\n" +
 	"\bmetadata\x18Z \x01(\fR\bmetadata\x1a>\n" +
 	"\x10FormerNamesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -3166,7 +3193,7 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\breleased\x18\x03 \x01(\bR\breleased\":\n" +
 	"\bDeferred\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x1a\n" +
-	"\breleased\x18\x02 \x01(\bR\breleased\"\x97\n" +
+	"\breleased\x18\x02 \x01(\bR\breleased\"\xe7\n" +
 	"\n" +
 	"\x04Task\x127\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x1f.stepmesh.records.v1.TaskStatusR\x06status\x12\x1e\n" +
@@ -3213,7 +3240,10 @@ const file_stepmesh_records_v1_records_proto_rawDesc = "" +
 	"\x05notes\x18\x1f \x01(\fR\x05notes\x127\n" +
 	"\rhandled_error\x18  \x01(\v2\x12.stepmesh.v1.ErrorR\fhandledError\x12\x14\n" +
 	"\x05woken\x18! \x01(\bR\x05woken\x12#\n" +
-	"\rusage_reports\x18< \x03(\x06R\fusageReports\x12\x1b\n" +
+	"\rusage_reports\x18< \x03(\x06R\fusageReports\x12-\n" +
+	"\x05usage\x18P \x03(\v2\x17.stepmesh.v1.ModelUsageR\x05usage\x12\x1f\n" +
+	"\vreopened_by\x18Q \x01(\x06R\n" +
+	"reopenedBy\x12\x1b\n" +
 	"\tformer_ns\x18Z \x01(\tR\bformerNs\x120\n" +
 	"\x14former_checkpoint_id\x18[ \x01(\tR\x12formerCheckpointId\"7\n" +
 	"\bRunnable\x12\x0e\n" +
@@ -3360,17 +3390,19 @@ var file_stepmesh_records_v1_records_proto_goTypes = []any{
 	(*v1.QuestionTimeout)(nil),  // 47: stepmesh.v1.QuestionTimeout
 	(*v1.Piece)(nil),            // 48: stepmesh.v1.Piece
 	(*v1.Delta)(nil),            // 49: stepmesh.v1.Delta
-	(*v1.Error)(nil),            // 50: stepmesh.v1.Error
-	(*v1.Interrupt)(nil),        // 51: stepmesh.v1.Interrupt
-	(*v1.Answer)(nil),           // 52: stepmesh.v1.Answer
-	(*v1.Update)(nil),           // 53: stepmesh.v1.Update
-	(*v1.Question)(nil),         // 54: stepmesh.v1.Question
-	(*v1.Call)(nil),             // 55: stepmesh.v1.Call
-	(*v1.Event)(nil),            // 56: stepmesh.v1.Event
-	(*v1.Graph)(nil),            // 57: stepmesh.v1.Graph
-	(*v1.Project)(nil),          // 58: stepmesh.v1.Project
-	(*v1.Retention)(nil),        // 59: stepmesh.v1.Retention
-	(*v1.GraphLabel)(nil),       // 60: stepmesh.v1.GraphLabel
+	(*v1.Decider)(nil),          // 50: stepmesh.v1.Decider
+	(*v1.Error)(nil),            // 51: stepmesh.v1.Error
+	(*v1.Interrupt)(nil),        // 52: stepmesh.v1.Interrupt
+	(*v1.Answer)(nil),           // 53: stepmesh.v1.Answer
+	(*v1.Update)(nil),           // 54: stepmesh.v1.Update
+	(*v1.Question)(nil),         // 55: stepmesh.v1.Question
+	(*v1.ModelUsage)(nil),       // 56: stepmesh.v1.ModelUsage
+	(*v1.Call)(nil),             // 57: stepmesh.v1.Call
+	(*v1.Event)(nil),            // 58: stepmesh.v1.Event
+	(*v1.Graph)(nil),            // 59: stepmesh.v1.Graph
+	(*v1.Project)(nil),          // 60: stepmesh.v1.Project
+	(*v1.Retention)(nil),        // 61: stepmesh.v1.Retention
+	(*v1.GraphLabel)(nil),       // 62: stepmesh.v1.GraphLabel
 }
 var file_stepmesh_records_v1_records_proto_depIdxs = []int32{
 	10, // 0: stepmesh.records.v1.Packed.sources:type_name -> stepmesh.records.v1.Value
@@ -3403,40 +3435,42 @@ var file_stepmesh_records_v1_records_proto_depIdxs = []int32{
 	14, // 27: stepmesh.records.v1.Checkpoint.merged:type_name -> stepmesh.records.v1.MergedTask
 	13, // 28: stepmesh.records.v1.Checkpoint.brief:type_name -> stepmesh.records.v1.Brief
 	33, // 29: stepmesh.records.v1.Checkpoint.former_names:type_name -> stepmesh.records.v1.Checkpoint.FormerNamesEntry
-	18, // 30: stepmesh.records.v1.MergedTask.task:type_name -> stepmesh.records.v1.Task
-	50, // 31: stepmesh.records.v1.Attempt.error:type_name -> stepmesh.v1.Error
-	0,  // 32: stepmesh.records.v1.Task.status:type_name -> stepmesh.records.v1.TaskStatus
-	51, // 33: stepmesh.records.v1.Task.interrupts:type_name -> stepmesh.v1.Interrupt
-	52, // 34: stepmesh.records.v1.Task.answers:type_name -> stepmesh.v1.Answer
-	50, // 35: stepmesh.records.v1.Task.error:type_name -> stepmesh.v1.Error
-	53, // 36: stepmesh.records.v1.Task.update:type_name -> stepmesh.v1.Update
-	43, // 37: stepmesh.records.v1.Task.node_stage:type_name -> stepmesh.v1.Stage
-	43, // 38: stepmesh.records.v1.Task.graph_stage:type_name -> stepmesh.v1.Stage
-	19, // 39: stepmesh.records.v1.Task.runnables:type_name -> stepmesh.records.v1.Runnable
-	15, // 40: stepmesh.records.v1.Task.attempts:type_name -> stepmesh.records.v1.Attempt
-	54, // 41: stepmesh.records.v1.Task.questions:type_name -> stepmesh.v1.Question
-	50, // 42: stepmesh.records.v1.Task.handled_error:type_name -> stepmesh.v1.Error
-	55, // 43: stepmesh.records.v1.Call.call:type_name -> stepmesh.v1.Call
-	10, // 44: stepmesh.records.v1.Preview.values:type_name -> stepmesh.records.v1.Value
-	23, // 45: stepmesh.records.v1.Events.events:type_name -> stepmesh.records.v1.Event
-	56, // 46: stepmesh.records.v1.Event.event:type_name -> stepmesh.v1.Event
-	10, // 47: stepmesh.records.v1.Event.state:type_name -> stepmesh.records.v1.Value
-	24, // 48: stepmesh.records.v1.Event.repeats:type_name -> stepmesh.records.v1.Repeats
-	57, // 49: stepmesh.records.v1.Graph.info:type_name -> stepmesh.v1.Graph
-	34, // 50: stepmesh.records.v1.Graph.absent_since:type_name -> stepmesh.records.v1.Graph.AbsentSinceEntry
-	35, // 51: stepmesh.records.v1.Project.sections:type_name -> stepmesh.records.v1.Project.SectionsEntry
-	36, // 52: stepmesh.records.v1.Project.labels:type_name -> stepmesh.records.v1.Project.LabelsEntry
-	58, // 53: stepmesh.records.v1.Declaration.project:type_name -> stepmesh.v1.Project
-	59, // 54: stepmesh.records.v1.Lease.retention:type_name -> stepmesh.v1.Retention
-	31, // 55: stepmesh.records.v1.Due.events:type_name -> stepmesh.records.v1.DueEvents
-	32, // 56: stepmesh.records.v1.Due.item:type_name -> stepmesh.records.v1.DueItem
-	28, // 57: stepmesh.records.v1.Project.SectionsEntry.value:type_name -> stepmesh.records.v1.Declaration
-	60, // 58: stepmesh.records.v1.Project.LabelsEntry.value:type_name -> stepmesh.v1.GraphLabel
-	59, // [59:59] is the sub-list for method output_type
-	59, // [59:59] is the sub-list for method input_type
-	59, // [59:59] is the sub-list for extension type_name
-	59, // [59:59] is the sub-list for extension extendee
-	0,  // [0:59] is the sub-list for field type_name
+	50, // 30: stepmesh.records.v1.Checkpoint.decider:type_name -> stepmesh.v1.Decider
+	18, // 31: stepmesh.records.v1.MergedTask.task:type_name -> stepmesh.records.v1.Task
+	51, // 32: stepmesh.records.v1.Attempt.error:type_name -> stepmesh.v1.Error
+	0,  // 33: stepmesh.records.v1.Task.status:type_name -> stepmesh.records.v1.TaskStatus
+	52, // 34: stepmesh.records.v1.Task.interrupts:type_name -> stepmesh.v1.Interrupt
+	53, // 35: stepmesh.records.v1.Task.answers:type_name -> stepmesh.v1.Answer
+	51, // 36: stepmesh.records.v1.Task.error:type_name -> stepmesh.v1.Error
+	54, // 37: stepmesh.records.v1.Task.update:type_name -> stepmesh.v1.Update
+	43, // 38: stepmesh.records.v1.Task.node_stage:type_name -> stepmesh.v1.Stage
+	43, // 39: stepmesh.records.v1.Task.graph_stage:type_name -> stepmesh.v1.Stage
+	19, // 40: stepmesh.records.v1.Task.runnables:type_name -> stepmesh.records.v1.Runnable
+	15, // 41: stepmesh.records.v1.Task.attempts:type_name -> stepmesh.records.v1.Attempt
+	55, // 42: stepmesh.records.v1.Task.questions:type_name -> stepmesh.v1.Question
+	51, // 43: stepmesh.records.v1.Task.handled_error:type_name -> stepmesh.v1.Error
+	56, // 44: stepmesh.records.v1.Task.usage:type_name -> stepmesh.v1.ModelUsage
+	57, // 45: stepmesh.records.v1.Call.call:type_name -> stepmesh.v1.Call
+	10, // 46: stepmesh.records.v1.Preview.values:type_name -> stepmesh.records.v1.Value
+	23, // 47: stepmesh.records.v1.Events.events:type_name -> stepmesh.records.v1.Event
+	58, // 48: stepmesh.records.v1.Event.event:type_name -> stepmesh.v1.Event
+	10, // 49: stepmesh.records.v1.Event.state:type_name -> stepmesh.records.v1.Value
+	24, // 50: stepmesh.records.v1.Event.repeats:type_name -> stepmesh.records.v1.Repeats
+	59, // 51: stepmesh.records.v1.Graph.info:type_name -> stepmesh.v1.Graph
+	34, // 52: stepmesh.records.v1.Graph.absent_since:type_name -> stepmesh.records.v1.Graph.AbsentSinceEntry
+	35, // 53: stepmesh.records.v1.Project.sections:type_name -> stepmesh.records.v1.Project.SectionsEntry
+	36, // 54: stepmesh.records.v1.Project.labels:type_name -> stepmesh.records.v1.Project.LabelsEntry
+	60, // 55: stepmesh.records.v1.Declaration.project:type_name -> stepmesh.v1.Project
+	61, // 56: stepmesh.records.v1.Lease.retention:type_name -> stepmesh.v1.Retention
+	31, // 57: stepmesh.records.v1.Due.events:type_name -> stepmesh.records.v1.DueEvents
+	32, // 58: stepmesh.records.v1.Due.item:type_name -> stepmesh.records.v1.DueItem
+	28, // 59: stepmesh.records.v1.Project.SectionsEntry.value:type_name -> stepmesh.records.v1.Declaration
+	62, // 60: stepmesh.records.v1.Project.LabelsEntry.value:type_name -> stepmesh.v1.GraphLabel
+	61, // [61:61] is the sub-list for method output_type
+	61, // [61:61] is the sub-list for method input_type
+	61, // [61:61] is the sub-list for extension type_name
+	61, // [61:61] is the sub-list for extension extendee
+	0,  // [0:61] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_records_v1_records_proto_init() }

@@ -67,7 +67,7 @@ class Walk:
         """`found` is told of each checkpoint that the mesh has."""
         self._job = job
         self._root = root
-        self._graph = graph
+        self.graph = graph
         self._found = found
         self._specs = loop.specs
         self._config = {CONF: {keys.CONFIG_KEY_CHECKPOINT_NS: loop.config[CONF][keys.CONFIG_KEY_CHECKPOINT_NS]}}
@@ -84,7 +84,7 @@ class Walk:
         self._unsent: Counter[str] = Counter()
 
     def _opaque(self) -> Opaque:
-        return Opaque(self._root, [name for name in self._graph.channels if name in self._graph.stream_channels_list])
+        return Opaque(self._root, [name for name in self.graph.channels if name in self.graph.stream_channels_list])
 
     @property
     def ns(self) -> str:
@@ -127,7 +127,7 @@ class Walk:
             else:
                 managed[name] = spec
         config: Any = self._config
-        nodes = self._graph.nodes
+        nodes = self.graph.nodes
         return prepare_next_tasks(
             checkpoint, [], nodes, channels, managed, config, number + 1, number + 2, for_execution=False
         )
