@@ -98,3 +98,10 @@ def test_a_copy_of_the_library_s_folder_installs_from_git(processes, mesh, setti
     processes.worker("app:worker", mesh, python=python, cwd=tmp_path, STEPMESH_NAMESPACE=settings.namespace)
     client.register_graph(chain("g", "a"))
     assert client.invoke("g", {}).output["output"] == 1
+
+
+def test_an_install_without_go_says_what_to_do(tmp_path):
+    command = [UV, "build", "--wheel", "--python", sys.executable, "--out-dir", "dist", LIBRARY]
+    env = os.environ | {"PATH": "", "STEPMESH_LIBRARY_ONLY": ""}
+    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert done.returncode != 0 and "needs Go, which is not on PATH" in done.stderr
