@@ -167,7 +167,7 @@ test("the command line and the HTTP API are refused a stale answer or edit too",
     const request = { method: "POST", body: JSON.stringify({ ...body, if_unchanged: stamp }) };
     assert.equal((await fetch(url(path), { ...request, headers: { "Content-Type": "application/json" } })).status, 409);
   }
-  assert.match(await cli("history", "clients", "--tasks"), /answered by +Grace at /);
+  assert.match(await cli("history", "clients", "--tasks"), /decider +Grace at /);
   assert.deepEqual(JSON.parse(await mesh.state("clients")), { log: ["True"] });
 });
 

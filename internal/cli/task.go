@@ -51,7 +51,7 @@ func (s *session) printTask(task *pb.TaskState, callers string) {
 		rows = append(rows,
 			[]string{"asked", string(question.GetInterrupt().GetValue())},
 			[]string{"answer", string(question.GetAnswer())},
-			[]string{"answered by", describeDecider(question.GetDecider())})
+			[]string{"decider", describeDecider(question.GetDecider())})
 	}
 	rows = append(rows, []string{"error", task.GetError().GetMessage()}, []string{"result", string(task.GetResult())})
 	s.out.line("")

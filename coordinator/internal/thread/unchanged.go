@@ -1,6 +1,8 @@
 package thread
 
 import (
+	"slices"
+
 	"github.com/stepmesh/stepmesh/coordinator/internal/view"
 	"github.com/stepmesh/stepmesh/internal/storage/records"
 	"github.com/stepmesh/stepmesh/internal/transport/fault"
@@ -13,6 +15,16 @@ func (s *State) checkUnchanged(seen string, answers []*pb.Answer) error {
 	if seen == "" {
 		return nil
 	}
+	err := s.compare(seen, answers)
+	lapsed := s.draft.Record().GetLapsed()
+	isLate := func(answer *pb.Answer) bool { return slices.Contains(lapsed, answer.GetInterruptId()) }
+	if fault.Is(err, fault.Stale) && slices.ContainsFunc(answers, isLate) {
+		return fault.New(fault.DeadlinePassed, "the question has passed its deadline, so the answer was not used")
+	}
+	return err
+}
+
+func (s *State) compare(seen string, answers []*pb.Answer) error {
 	head := s.draft.Head()
 	if s.isBusy() {
 		return s.errStale("it is busy with run " + s.draft.Record().GetInfo().GetRunId())
