@@ -197,7 +197,7 @@ func (d *devServer) greet() {
 		return
 	}
 	s.out.table([][]string{
-		{"  go run ./examples/greeting", "# a worker: any program that calls nodeworker.Main"},
-		{"  " + shellLine([]string{s.program, "run", "greeting", `{"name":"Ada"}`}), "# a run of its graph"},
+		{"  " + shellLine([]string{s.program, "new", "hello"}), "# a project with a worker, unless you have one"},
+		{"  " + shellLine([]string{s.program, "graphs"}), "# the graphs that workers have brought"},
 	})
 }

@@ -67,7 +67,8 @@ func (p *httpPort) alsoOn(ctx context.Context, port string, log *slog.Logger) {
 	host, _, _ := net.SplitHostPort(p.address()) // a listener's address is well formed
 	second, err := listen(ctx, "port "+port, net.JoinHostPort(host, port))
 	if err != nil {
-		log.Warn("the API is not served on its second port", "error", err)
+		log.Warn("clients that use port "+port+" will not reach this mesh; is `langgraph dev` still running?",
+			"error", err)
 		return
 	}
 	p.second = p.keys.SecureHTTP(second)

@@ -103,10 +103,8 @@ func (s *State) delay(n NewRun, record *recordpb.Run, metadata []byte) error {
 			return err
 		}
 		info := s.draft.Touch().GetInfo()
-		info.Graph = cmp.Or(
-			info.GetGraph(),
-			record.GetInfo().GetGraph(),
-		) // so that a search by graph finds a new thread
+		// A search by graph must find a thread that has had no other run.
+		info.Graph = cmp.Or(info.GetGraph(), record.GetInfo().GetGraph())
 		record.Info.NotBefore = timestamppb.New(s.now().Add(n.Request.GetDelay().AsDuration()))
 		s.draft.SaveRun(record)
 		s.draft.ListRun(record)

@@ -113,7 +113,7 @@ func quoted(text string) (string, error) {
 }
 
 func (p Project) steps() []Step {
-	mesh := Step{"Start a mesh, and leave it running:", [][]string{{"stepmesh", "dev"}}}
+	mesh := Step{"Unless a mesh is running already, start one and leave it running:", [][]string{{"stepmesh", "dev"}}}
 	worker := Step{Purpose: "In a second terminal, start the project's worker:"}
 	try := Step{"In another terminal, run its graph and answer its question:", [][]string{
 		{"stepmesh", "run", "hello", `{"name":"Ada"}`, "--thread=t1"},

@@ -1,13 +1,16 @@
 """`stepmesh deploy-files`. test/deploy checks its manifests, and test/cluster builds and runs its image."""
 
 import base64
+import contextlib
 import json
 import re
+import sqlite3
 import subprocess
 import sys
 
 import pytest
 import yaml
+from langgraph.checkpoint.sqlite import SqliteSaver
 
 from meshes import binary
 from projects import new_project, write
@@ -92,6 +95,19 @@ def test_a_secret_reaches_only_the_secret(project, deploy_files, monkeypatch, en
         subprocess.run([word.replace("/app", str(project.parent)) for word in words], check=True)
     assert files_with_it() == []
     assert json.loads((project / "langgraph.json").read_text()) == GRAPHS
+
+
+def test_conversations_stay_out_of_the_image(project, deploy_files):
+    write(project, {"data/notes.db": "no database"})
+    with SqliteSaver.from_conn_string(str(project / "data/threads.sqlite")) as saver:
+        saver.setup()
+    with contextlib.closing(sqlite3.connect(project / "catalogue.db")) as catalogue:
+        catalogue.execute("CREATE TABLE store (name)")
+    deploy_files()
+    ignored = (project / "deploy/Dockerfile.dockerignore").read_text().splitlines()
+    assert [line for line in ignored if ".db" in line or ".sqlite" in line] == [
+        f"data/threads.sqlite{ending}" for ending in ("", "-shm", "-wal")
+    ]
 
 
 def test_an_env_file_is_read_as_the_worker_reads_it(project, deploy_files):

@@ -3,9 +3,11 @@
 import json
 import os
 import re
+import sqlite3
 import sys
 import tomllib
 from collections.abc import Iterator
+from contextlib import closing, suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -14,6 +16,7 @@ from stepmesh.langgraph import _project_file
 
 _NEVER_COPIED = (".env", ".env.*", "*.env", ".envrc", ".git", ".langgraph_api", ".stepmesh", ".venv")
 _NOT_NEEDED = ("__pycache__", "*.egg-info", "node_modules")
+_DATABASE_ENDINGS = (".db", ".sqlite", ".sqlite3")
 _PYTHON_VERSION = re.compile(r"3\.(\d+)(-[a-z]+)?")
 # A Dockerfile or its list of patterns would take these for something other than a part of a path.
 _SPECIAL = re.compile(r"""[$*?\[\]\\"'\x00-\x1f]|^[#!]""")
@@ -107,13 +110,15 @@ class Image:
         return f"python:3.{parts[1]}-slim{parts[2] or ''}"
 
     def _left_out(self) -> list[Path]:
-        """The project's secrets, this command's own files, and virtual environments of any name."""
+        """The project's secrets and conversations, this command's own files, and virtual environments of any name."""
         env = self._project.get("env")
         env_file = self._base / env if isinstance(env, str) and env else None
         named = [env_file, self._base / ".env", self.pip_config, self.output]
         paths = [Path(os.path.abspath(path)) for path in named if path]
         paths += [path.resolve() for path in paths]
         paths += [marker.parent for folder in self._folders for marker in folder.glob("*/pyvenv.cfg")]
+        for database in (database for folder in self._folders for database in _langgraph_databases(folder)):
+            paths += [database.with_name(database.name + ending) for ending in ("", "-wal", "-shm")]
         return sorted({path for path in paths if self._is_copied(path) and path not in self._folders})
 
     def _requirements(self) -> Iterator[object]:
@@ -191,6 +196,17 @@ class Image:
             f"!{self._in_context(self._wheel)}",
         ]
         return "\n".join([*lines, ""])
+
+
+def _langgraph_databases(top: Path) -> Iterator[Path]:
+    """The SQLite files in which LangGraph has kept threads or items. Any other database is the project's own data."""
+    for parent, folders, names in os.walk(top):
+        folders[:] = [name for name in folders if name not in (*_NEVER_COPIED, *_NOT_NEEDED)]
+        for file in (Path(parent, name) for name in names if name.endswith(_DATABASE_ENDINGS)):
+            with suppress(sqlite3.Error), closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as database:
+                tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
+                if {"checkpoints", "writes"} <= tables or {"store", "store_migrations"} <= tables:
+                    yield file
 
 
 def _is_package(folder: Path) -> bool:
