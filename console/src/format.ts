@@ -56,3 +56,9 @@ export function nodeList(nodes: string[]): string {
     .map(([node, all]) => (all.length > 1 ? `${node} ×${all.length}` : node))
     .join(", ");
 }
+
+const UNSEEN = /(?![\n\r\t])[\p{Cc}\p{Cf}]/gu;
+
+/** Spells out the characters that are invisible or reorder a text, with which one value could pass for another. */
+export const unmasked = (text: string): string =>
+  text.replace(UNSEEN, (character) => `\\u{${character.codePointAt(0)!.toString(16)}}`);

@@ -59,9 +59,17 @@ for (const graph of AGENTS) {
     await sees("“amount” must be of the type number");
     await assertAccessible();
     assert.equal((await mesh.call("ListRuns", { threadId: `${graph}-edit` })).runs.length, 1);
+    await role("textbox", "Arguments").fill('{"order_id": "A1", "amount": 10, "curency": "EUR"}');
+    await role("button", "Run the edited call").click();
+    await sees("has no argument “curency”");
     await role("textbox", "Arguments").fill('{"order_id": "A1", "amount": 10}');
+    await role("button", "Edit").first().click();
+    await sees("Your edit is set aside");
+    await role("button", "Edit").first().click();
     await role("button", "Run the edited call").click();
     await sees("Refunded $10.00");
+    await role("link", "Timeline").click();
+    await page.getByRole("treeitem", { name: /amount: 10\b/ }).waitFor();
   });
 
   test(`${graph}: whoever loses a race is told what was decided, and history keeps it`, async (t) => {
@@ -107,6 +115,25 @@ for (const graph of AGENTS) {
     assert.doesNotMatch(await mesh.state(thread), /never mind/);
   });
 }
+
+test("an approval spells out the characters that would disguise a value", async () => {
+  await mesh.run("py-support", "disguised", { messages: "disguise" });
+  await page.goto("thread?id=disguised");
+  await sees(String.raw`A\u{202e}21`, role("group", "Call of refund"));
+});
+
+test("text outlasts a card that was decided while the page was elsewhere", async () => {
+  await askForRefund("support", "away");
+  await page.goto("thread?id=away");
+  await role("button", "Reject").click();
+  await role("textbox", "Reason").fill("out of warranty");
+  await page.goto("threads");
+  await cli("resume", "away", JSON.stringify({ decisions: [{ type: "approve" }] }));
+  await page.goto("thread?id=away");
+  await sees("You had typed: out of warranty");
+  await role("button", "Dismiss").click();
+  await page.getByText("You had typed").waitFor({ state: "detached" });
+});
 
 test("the mesh refuses an edit that a Go tool would, and the approval stands", async () => {
   await askForRefund("support", "unfit");

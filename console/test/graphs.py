@@ -62,6 +62,8 @@ def clerk(messages: list[BaseMessage]) -> AIMessage:
     last = messages[-1]
     if last.type == "tool":
         return AIMessage(f"Done: {last.text}")
+    if "disguise" in last.text:
+        return calling("refund", order_id="A\u202e21", amount=99)
     if "refund" in last.text.lower():
         return calling("refund", order_id="A1", amount=99)
     kinds = [block["type"] for block in last.content_blocks]
@@ -139,6 +141,13 @@ def price(state: Log, runtime: Runtime[None]) -> Log:
     return {"log": [f"{state['note']} less {discount_of(order)}"]}
 
 
+def reprice(_: Log) -> Log:
+    try:
+        return {"count": discount_of({})}
+    except KeyError as error:
+        raise ValueError("no price") from error
+
+
 inner = chain(Log, first, second).compile(name="inner")
 
 
@@ -183,6 +192,7 @@ graphs = {
     "py-jump": StateGraph(Log).add_node(jump).add_node(second).add_edge(START, "jump").compile(),
     "py-linger": chain(Log, linger).compile(),
     "py-price": fanned("price", price),
+    "py-reprice": chain(Log, reprice).compile(),
     "py-many": fanned("each", chain(Log, first, output_schema=Entries).compile()),
     "py-miscall": miscalling.compile(),
     "py-invoke": chain(Log, invoke_inner).compile(),

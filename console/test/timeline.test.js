@@ -39,6 +39,15 @@ test("a run whose events are gone has its tasks, attempts, inputs and outputs, b
   await row(/^approve paused/).waitFor();
 });
 
+test("an exception that was raised from another shows each with its own frames", async () => {
+  await invoke("py-reprice", "repriced", {});
+  await page.goto("thread?id=repriced");
+  const banner = role("note", "Why it waits");
+  await sees("It followed KeyError: 'discount'", banner);
+  assert.doesNotMatch(await role("list", "Frames in your code", banner).innerText(), /in discount_of/);
+  assert.match(await role("list", "Frames of the earlier error", banner).innerText(), /in discount_of/);
+});
+
 test("a Python failure shows its type, its own frames and its Send, and goes on after a fix", async () => {
   await invoke("py-price", "priced", { count: 4 });
   await page.goto("thread?id=priced");

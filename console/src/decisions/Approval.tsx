@@ -4,13 +4,13 @@ import { useRef } from "preact/hooks";
 import { mayWrite } from "../api";
 import { ToolCall } from "../chat/Bubble";
 import { draft, keepDraft } from "../drafts";
-import { capital } from "../format";
+import { capital, unmasked } from "../format";
 import { check } from "../forms/check";
 import { type Editable, Editor, valueOf } from "../forms/Editor";
 import { DraftField } from "../forms/Fields";
 import { fieldOf } from "../forms/schema";
 import { useAction } from "../hooks";
-import { type Json, isObject } from "../json";
+import { type Json, type JsonObject, isObject, member } from "../json";
 import { Form } from "../ui/parts";
 import type { Decision, GatedCall } from "./calls";
 
@@ -35,12 +35,21 @@ const argumentsOf = ({ scope, schema, args }: Subject): Editable => ({
   initial: args,
 });
 
+/** A tool may ignore an argument that it does not know, and use its default for the one that was meant. */
+function checkKeys(call: Subject, edited: JsonObject): void {
+  const known = argumentsOf(call).field.fields.map(({ name }) => name);
+  if (!known.length || member(call.schema, "additionalProperties")) return;
+  const unknown = Object.keys(edited).find((key) => !known.includes(key) && member(call.args, key) === undefined);
+  if (unknown !== undefined) throw new Error(`${call.name} has no argument “${unknown}”, so nothing was sent.`);
+}
+
 function readDecision(call: Subject): Json {
   const type = choiceOf(call);
   if (!type) throw new Error(`Decide about ${call.name} first.`);
   if (type === "edit") {
     const args = valueOf(argumentsOf(call));
     if (!isObject(args)) throw new Error(`The arguments of ${call.name} must be a JSON object.`);
+    checkKeys(call, args);
     check(`The edit of ${call.name}`, args, call.schema);
     return { type, edited_action: { name: call.name, args } };
   }
@@ -91,9 +100,12 @@ function Call({ call, approve }: { call: Subject; approve?: () => void }): VNode
   }
   return (
     <div ref={box} class="form" role="group" aria-label={`Call of ${call.name}`}>
-      {call.description && <p class="prose">{call.description}</p>}
+      {call.description && <p class="prose">{unmasked(call.description)}</p>}
       <ToolCall name={call.name} args={call.args} depth={4} />
       {mayWrite() && <div class="buttons">{call.allowed.map(button)}</div>}
+      {chosen !== "edit" && draft(argumentsOf(call).name) !== undefined && (
+        <p class="lost">Your edit is set aside. Approve runs the call as it is shown above.</p>
+      )}
       {mayWrite() && chosen && chosen !== "approve" && <Particulars key={chosen} call={call} decision={chosen} />}
     </div>
   );

@@ -11,7 +11,7 @@ import type { RunRequest } from "../wire";
 import { Answer } from "./Answer";
 import { Approval } from "./Approval";
 import { gatedCalls } from "./calls";
-import { Outcome } from "./Outcome";
+import { LeftOver, Outcome, markUnsent } from "./Outcome";
 import { type Card, type Reading, cardsOf } from "./pause";
 
 /** Sends what a person has decided, for the state with a stamp. */
@@ -103,9 +103,13 @@ interface SlotProps {
   dismiss?: () => void;
 }
 
+/** The start of the names of a card's drafts. */
+const scopeOf = (threadId: string, { key }: Card): string => `card ${JSON.stringify(threadId)} ${key} `;
+
 function Slot({ reading, card, open, sent, holdsPlace, decide, dismiss }: SlotProps): VNode {
   const threadId = reading.thread.id;
-  const scope = `card ${JSON.stringify(threadId)} ${card.key} `;
+  const scope = scopeOf(threadId, card);
+  useEffect(() => markUnsent(threadId, scope, true), [scope]);
   const armed = useArmed();
   const box = useRef<HTMLDivElement>(null);
   const height = useRef<number>();
@@ -157,6 +161,7 @@ export function Cards({ reading, inList }: Props): VNode {
   const [sent, setSent] = useState<Record<string, Sent>>({});
   const [dismissed, setDismissed] = useState<string[]>([]);
   const { stamp } = reading.state;
+  const threadId = reading.thread.id;
   const isAnswered = ({ key }: Card): boolean => sent[key]?.outcome === "used" && sent[key].stamp === stamp;
   const open = new Map(cardsOf(reading).flatMap((card) => (isAnswered(card) ? [] : [[card.key, card] as const])));
 
@@ -177,12 +182,14 @@ export function Cards({ reading, inList }: Props): VNode {
   const visible = cards.filter((card) => open.has(card.key) || holdsPlace(card) || notes.includes(card));
 
   const decideOn =
-    ({ key }: Card): Decide =>
+    (card: Card): Decide =>
     async (send) => {
+      const { key } = card;
       const note = (outcome: Sent["outcome"]): void => setSent((old) => ({ ...old, [key]: { stamp, outcome } }));
       try {
         await send(stamp);
         note("used");
+        markUnsent(threadId, scopeOf(threadId, card), false);
       } catch (error) {
         if (refusedAs(error, "stale")) note("refused");
         throw error;
@@ -190,6 +197,9 @@ export function Cards({ reading, inList }: Props): VNode {
     };
   return (
     <>
+      {!inList && reading.atRest && (
+        <LeftOver threadId={threadId} inSight={cards.map((card) => scopeOf(threadId, card))} />
+      )}
       {visible.slice(0, shown).map((card) => (
         <Slot
           key={card.key}

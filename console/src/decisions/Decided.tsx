@@ -1,6 +1,7 @@
 // What was decided, by whom and when.
 import type { VNode } from "preact";
-import { when, who } from "../format";
+import { unmasked, when, who } from "../format";
+import { splitQuestion } from "../forms/schema";
 import { type Json, asList, asText, decode, member } from "../json";
 import { LongText } from "../ui/Value";
 import type { Decider, Question, Run, State } from "../wire";
@@ -36,7 +37,9 @@ export function ofQuestion({ interrupt, answer, lapsed, decider }: Question): De
   if (!answer) return undefined;
   const decisions = asList(member(value, "decisions"));
   const calls = gatedCalls(interrupt).map(({ name }, i) => ofCall(name, decisions[i]));
-  if (!calls.length) return { verb: "answered", what: [`Answered ${text}`], decider };
+  const [question] = splitQuestion(decode(interrupt.value) ?? null);
+  const answered = `Answered ${text}${question && ` to “${question.slice(0, 200)}”`}`;
+  if (!calls.length) return { verb: "answered", what: [answered], decider };
   const verbs = new Set(calls.map(([verb]) => verb));
   return { verb: verbs.size === 1 ? calls[0]![0] : "decided", what: calls.map(([, what]) => what), decider };
 }
@@ -58,7 +61,7 @@ export function DecidedNote({ decided: { what, decider } }: { decided: Decided }
     <div class="decided">
       {what.map((line) => (
         <p class="prose">
-          <LongText text={line} />
+          <LongText text={unmasked(line)} />
         </p>
       ))}
       {decider && (

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { call, listRuns } from "../api";
-import { draftsFrom } from "../drafts";
+import { draft, draftsFrom, dropDrafts, keepDraft } from "../drafts";
 import { instant } from "../format";
 import type { Texts } from "../forms/schema";
 import { useQuery } from "../hooks";
@@ -38,6 +38,39 @@ function typedOn(scope: string): string[] {
   return draftsFrom(scope)
     .flatMap((held) => (typeof held === "string" ? [held] : Object.values((held as { texts?: Texts })?.texts ?? {})))
     .filter((text) => text.trim() !== "");
+}
+
+const unsentName = (threadId: string): string => `unsent ${JSON.stringify(threadId)}`;
+const unsentOf = (threadId: string): string[] => draft<string[]>(unsentName(threadId)) ?? [];
+
+/** Keeps track of the cards of a thread that this tab has shown and has not decided, by their scopes. */
+export function markUnsent(threadId: string, scope: string, isUnsent: boolean): void {
+  const others = unsentOf(threadId).filter((one) => one !== scope);
+  keepDraft(unsentName(threadId), isUnsent ? [...others, scope] : others);
+}
+
+/** What was typed on cards that were settled while they were out of sight. `inSight` has the others' scopes. */
+export function LeftOver({ threadId, inSight }: { threadId: string; inSight: string[] }): VNode {
+  const scopes = unsentOf(threadId).filter((scope) => !inSight.includes(scope));
+  const typed = scopes.flatMap(typedOn);
+  function dismiss(): void {
+    for (const scope of scopes) {
+      dropDrafts(scope);
+      markUnsent(threadId, scope, false);
+    }
+  }
+  if (!typed.length) return <></>;
+  return (
+    <div class="question closed form" role="status">
+      <div class="spread">
+        <h3>Settled without you</h3>
+        <button class="link" onClick={dismiss}>
+          Dismiss
+        </button>
+      </div>
+      <p class="hint prose">The history says what was decided. You had typed: {typed.join(" · ")}</p>
+    </div>
+  );
 }
 
 interface Props {

@@ -49,7 +49,8 @@ export function Fields({ field, id, texts, type, nested }: Props): VNode {
     "aria-describedby": field.hint ? `${element}-hint` : undefined,
   };
   // A default is not filled in, since it would then replace what an assistant or the thread has.
-  const fallback = field.fallback === null ? "" : `Default: ${choiceLabel(field.fallback).slice(0, 80)}`;
+  const fallback =
+    field.fallback === null || field.fallback === "" ? "" : `Default: ${choiceLabel(field.fallback).slice(0, 80)}`;
   const typing = { ...common, placeholder: fallback || PLACEHOLDERS[field.kind], autocomplete: "off" };
   function control(): VNode {
     if (field.kind === "number" || field.kind === "integer") return <input {...typing} />;

@@ -2,7 +2,7 @@
 // several calls. Both show only in the state, which is read for those rows of a tool's node that are in sight.
 import { call } from "../api";
 import { useQuery } from "../hooks";
-import { type Json, asList, asText, decode, member } from "../json";
+import { type Json, asList, asText, decode, member, parse } from "../json";
 import type { Checkpoint, State } from "../wire";
 import { toolCallIn } from "./labels";
 import type { Row } from "./tree";
@@ -11,6 +11,22 @@ export interface MadeCall {
   name: string;
   args: Json;
   failed: boolean;
+  edited: boolean;
+}
+
+// LangChain leaves an edited call's message as the model wrote it, and starts the result with the call that ran.
+const EDIT_NOTICE = / Executed instead: (\S+) with arguments (\{.*\})\.$/;
+const LONGEST_NOTICE = 20_000;
+
+function editIn(answer: Json): { name: string; args: Json } | undefined {
+  const content = member(answer, "content");
+  const [firstLine = ""] = (asText(content) || asText(member(asList(content)[0], "text"))).split("\n", 1);
+  const [, name, args] = EDIT_NOTICE.exec(firstLine.slice(0, LONGEST_NOTICE)) ?? [];
+  try {
+    return name && args ? { name, args: parse(args) } : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 /** By task id. */
@@ -19,7 +35,8 @@ function callsIn(state: State): Map<string, MadeCall[]> {
   const byId = new Map(asked.map((one) => [asText(member(one, "id")), one]));
   const madeBy = (answer: Json): MadeCall[] => {
     const made = toolCallIn(byId.get(asText(member(answer, "tool_call_id"))));
-    return made ? [{ ...made, failed: member(answer, "status") === "error" }] : [];
+    const edit = editIn(answer);
+    return made ? [{ ...made, ...edit, edited: edit !== undefined, failed: member(answer, "status") === "error" }] : [];
   };
   return new Map(
     state.tasks.map(({ id, result }) => [id, [member(decode(result), "messages") ?? []].flat().flatMap(madeBy)]),

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { count } from "../format";
+import { count, unmasked } from "../format";
 import { useMore } from "../hooks";
 import { type Json, type JsonObject, isObject } from "../json";
 import { More } from "./parts";
@@ -30,7 +30,7 @@ const isBranch = (value: Json): value is Json[] | JsonObject =>
 function Leaf({ value, fold }: { value: Json; fold?: number }): VNode {
   return typeof value === "string" ? (
     <span class="string">
-      "<LongText text={value} fold={fold} />"
+      "<LongText text={unmasked(value)} fold={fold} />"
     </span>
   ) : (
     <span class="literal">{JSON.stringify(value)}</span>
@@ -43,7 +43,7 @@ function Entry({ name, value, depth, fold }: { name: string; value: Json; depth:
   if (!isBranch(value)) {
     return (
       <div class="entry">
-        <span class="key">{name}</span>
+        <span class="key">{unmasked(name)}</span>
         <Leaf value={value} fold={fold} />
       </div>
     );
@@ -51,7 +51,7 @@ function Entry({ name, value, depth, fold }: { name: string; value: Json; depth:
   return (
     <details open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary>
-        <span class="key">{name}</span>
+        <span class="key">{unmasked(name)}</span>
         <span class="muted">{count(size, Array.isArray(value) ? "item" : "key")}</span>
       </summary>
       {open && <Entries value={value} depth={depth - 1} fold={fold} />}

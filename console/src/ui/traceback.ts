@@ -34,7 +34,7 @@ const GO_FRAMEWORK =
   /^(created by |panic$|runtime[./]|sync\.|github.com\/stepmesh\/stepmesh\/(?!examples|internal\/cli))/;
 
 /** The frames of the program's own code, innermost first. */
-export function ownFrames(trace: string): Frame[] {
+function ownFrames(trace: string): Frame[] {
   const outsideFrameworks = framesOf(trace).filter(
     ({ name, place }) => !RUNTIME_FILE.test(place) && !FRAMEWORK_FILE.test(place) && !GO_FRAMEWORK.test(name),
   );
@@ -42,3 +42,19 @@ export function ownFrames(trace: string): Frame[] {
   // A program may itself have been installed as a package.
   return uninstalled.length ? uninstalled : outsideFrameworks;
 }
+
+const PYTHON_CHAIN = /\n\n(?:The above exception was the direct cause of|During handling of the above) .*:\n\n/;
+
+/** One exception of a chain. */
+export interface Raised {
+  /** The trace's last line, which in Python has the type and the text. */
+  summary: string;
+  frames: Frame[];
+}
+
+/** Gives the error that a trace ends with, and then each that had led to it. */
+export const chainOf = (trace: string): Raised[] =>
+  trace
+    .split(PYTHON_CHAIN)
+    .reverse()
+    .map((part) => ({ summary: part.trimEnd().split("\n").at(-1)!, frames: ownFrames(part) }));
