@@ -257,7 +257,7 @@ test("a cancelled run is in the inbox, where it is resumed or dropped", async ()
   await page.goto("inbox");
   await role("button", "Drop what is left", role("article", "cut-a")).click();
   await sees("Edited the state", role("article", "cut-a"));
-  assert.deepEqual((await mesh.call("GetState", { threadId: "cut-a" })).state.next, []);
+  await until(async () => (await mesh.call("GetState", { threadId: "cut-a" })).state.next.length === 0);
   await role("link", "cut-b").click();
   await becomes("cancelled");
   await role("button", "Resume").click();

@@ -56,6 +56,14 @@ function Stop({
   );
 }
 
+/** An edit as the end keeps the tasks that had finished. If those lead to further tasks, a second edit drops them. */
+async function dropTasks(threadId: string, ifUnchanged: string): Promise<void> {
+  const edit = { threadId, asNode: "__end__", decider: decider() };
+  const { checkpoint } = await call("UpdateState", { ...edit, ifUnchanged });
+  const { state } = await call("GetState", { threadId, checkpoint });
+  if (state.next.length) await call("UpdateState", { ...edit, ifUnchanged: checkpoint.id });
+}
+
 function Decidable({
   threadId,
   card,
@@ -71,8 +79,7 @@ function Decidable({
   const run = (request: RunRequest): Promise<void> =>
     decide((ifUnchanged) => startRun(scope, { ...request, threadId, ifUnchanged }));
   if (!interrupt) {
-    const giveUp = (): Promise<void> =>
-      decide((ifUnchanged) => call("UpdateState", { threadId, ifUnchanged, asNode: "__end__", decider: decider() }));
+    const giveUp = (): Promise<void> => decide((ifUnchanged) => dropTasks(threadId, ifUnchanged));
     return <Stop card={card} resume={() => run({})} giveUp={giveUp} />;
   }
   const calls = gatedCalls(interrupt);

@@ -82,7 +82,9 @@ function covers({ node, tool, pool, graph }: Limit): string {
 
 const actions = ({ limit }: Status): VNode => (
   <>
-    <button onClick={() => edit(limit)}>Change</button>
+    <button disabled={draft(EDITED) !== undefined} onClick={() => edit(limit)}>
+      Change
+    </button>
     <Act confirm={`Delete the limit ${limit.name}?`} change={() => call("DeleteLimit", { name: limit.name })}>
       Delete
     </Act>

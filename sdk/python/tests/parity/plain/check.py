@@ -119,7 +119,8 @@ def check_messages_in_langchains_own_json(connect):
 
 def check_a_delayed_run(connect):
     c = connect()
-    run = c.runs.create(t := thread(c), "letters", input={"log": []}, after_seconds=4)["run_id"]
+    t = thread(c)
+    run = c.runs.create(t, "letters", input={"log": []}, after_seconds=4)["run_id"]
     time.sleep(1)
     return [c.runs.get(t, run)["status"], c.runs.join(t, run)["log"]]
 
@@ -140,10 +141,8 @@ def check_crons_are_kept(connect):
 
 def check_a_graph_is_an_mcp_tool(connect):
     def call(method, **params):
-        body, accept = (
-            {"jsonrpc": "2.0", "id": 1, "method": method, "params": params},
-            "application/json, text/event-stream",
-        )
+        body = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+        accept = "application/json, text/event-stream"
         return (
             httpx.post(f"{connect.url}/mcp", json=body, headers={"accept": accept}, timeout=60).raise_for_status().text
         )
