@@ -35,12 +35,13 @@ const Label = ({ name, arg }: { name: string; arg: string }): VNode => (
 function ToolLabel({ threadId, row }: { threadId: string; row: Row }): VNode {
   const [name, arg] = describeTask(row.task);
   const made = useToolCalls(threadId, row);
-  const isEdited = made.some(({ edited }) => edited);
+  const edit = made.find(({ edited }) => edited);
+  const own = arg && edit ? inOneLine(edit.args) : arg;
   const calls = made.map((one) => `${one.name}(${inOneLine(one.args).slice(0, 200)})`).join(", ");
   return (
     <>
-      <Label name={name} arg={isEdited || !arg ? calls : arg} />
-      {isEdited && <span class="badge paused">edited</span>}
+      <Label name={name} arg={own || calls} />
+      {edit && <span class="badge paused">edited</span>}
       {made.some(({ failed }) => failed) && <span class="badge failed">tool error</span>}
     </>
   );

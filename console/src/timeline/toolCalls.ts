@@ -1,8 +1,9 @@
 // A tool's error is a message for the model, so its task succeeds. And one task of LangGraph's ToolNode may make
 // several calls. Both show only in the state, which is read for those rows of a tool's node that are in sight.
 import { call } from "../api";
+import { gatedCalls } from "../decisions/calls";
 import { useQuery } from "../hooks";
-import { type Json, asList, asText, decode, member, parse } from "../json";
+import { type Json, asList, asText, decode, member } from "../json";
 import type { Checkpoint, State } from "../wire";
 import { toolCallIn } from "./labels";
 import type { Row } from "./tree";
@@ -14,33 +15,46 @@ export interface MadeCall {
   edited: boolean;
 }
 
-// LangChain leaves an edited call's message as the model wrote it, and starts the result with the call that ran.
-const EDIT_NOTICE = / Executed instead: (\S+) with arguments (\{.*\})\.$/;
-const LONGEST_NOTICE = 20_000;
+/** The arguments that a person gave calls in place of the model's, by the call as the model made it. */
+type Edits = Map<string, Json>;
 
-function editIn(answer: Json): { name: string; args: Json } | undefined {
-  const content = member(answer, "content");
-  const [firstLine = ""] = (asText(content) || asText(member(asList(content)[0], "text"))).split("\n", 1);
-  const [, name, args] = EDIT_NOTICE.exec(firstLine.slice(0, LONGEST_NOTICE)) ?? [];
-  try {
-    return name && args ? { name, args: parse(args) } : undefined;
-  } catch {
-    return undefined;
+const identityOf = ({ name, args }: { name: string; args: Json }): string => JSON.stringify([name, args]);
+
+/** LangChain leaves an edited call's message as the model wrote it, so the edit shows only in the step before. */
+function editsIn(before: State | undefined): Edits {
+  const edits: Edits = new Map();
+  for (const { interrupt, answer } of before?.tasks.flatMap((task) => task.questions) ?? []) {
+    const decisions = asList(member(decode(answer), "decisions"));
+    for (const [i, asked] of gatedCalls(interrupt).entries()) {
+      const args = member(member(decisions[i], "edited_action"), "args");
+      if (args !== undefined) edits.set(identityOf(asked), args);
+    }
   }
+  return edits;
 }
 
 /** By task id. */
-function callsIn(state: State): Map<string, MadeCall[]> {
+function callsIn(state: State, edits: Edits): Map<string, MadeCall[]> {
   const asked = asList(member(decode(state.values), "messages")).flatMap((one) => asList(member(one, "tool_calls")));
   const byId = new Map(asked.map((one) => [asText(member(one, "id")), one]));
   const madeBy = (answer: Json): MadeCall[] => {
     const made = toolCallIn(byId.get(asText(member(answer, "tool_call_id"))));
-    const edit = editIn(answer);
-    return made ? [{ ...made, ...edit, edited: edit !== undefined, failed: member(answer, "status") === "error" }] : [];
+    if (!made) return [];
+    const args = edits.get(identityOf(made));
+    const failed = member(answer, "status") === "error";
+    return [{ name: made.name, args: args ?? made.args, edited: args !== undefined, failed }];
   };
   return new Map(
     state.tasks.map(({ id, result }) => [id, [member(decode(result), "messages") ?? []].flat().flatMap(madeBy)]),
   );
+}
+
+async function readCalls(threadId: string, { checkpoint }: Checkpoint): Promise<Map<string, MadeCall[]>> {
+  const { state } = await call("GetState", { threadId, checkpoint });
+  // The step before may have been pruned.
+  const before =
+    state.parent && (await call("GetState", { threadId, checkpoint: state.parent }).catch(() => undefined));
+  return callsIn(state, editsIn(before?.state));
 }
 
 /** The tasks of one step share a read. */
@@ -48,7 +62,7 @@ const reads = new WeakMap<Checkpoint, Promise<Map<string, MadeCall[]>>>();
 
 function read(threadId: string, after: Checkpoint): Promise<Map<string, MadeCall[]>> {
   if (!reads.has(after)) {
-    const reading = call("GetState", { threadId, checkpoint: after.checkpoint }).then(({ state }) => callsIn(state));
+    const reading = readCalls(threadId, after);
     reading.catch(() => reads.delete(after));
     reads.set(after, reading);
   }

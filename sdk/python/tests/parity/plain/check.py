@@ -3,8 +3,6 @@
 import time
 from datetime import datetime
 
-import httpx
-
 HELLO = {"messages": [{"type": "human", "content": "hi"}]}
 
 
@@ -143,9 +141,7 @@ def check_a_graph_is_an_mcp_tool(connect):
     def call(method, **params):
         body = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
         accept = "application/json, text/event-stream"
-        return (
-            httpx.post(f"{connect.url}/mcp", json=body, headers={"accept": accept}, timeout=60).raise_for_status().text
-        )
+        return connect.http(accept=accept).post("/mcp", json=body).raise_for_status().text
 
     return [
         "Says good morning" in call("tools/list"),

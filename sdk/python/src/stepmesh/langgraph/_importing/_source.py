@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from langgraph.types import Interrupt
 
-from stepmesh.langgraph._private import interrupt_id_at
+from stepmesh.langgraph._private import PULL, interrupt_id_at, keys
 from stepmesh.langgraph._settings import RunSettings
 from stepmesh.langgraph._shape import Shape, Writes
 from stepmesh.v1 import foreign_pb2, thread_pb2
@@ -40,7 +40,7 @@ class Task:
     @property
     def path(self) -> tuple[Any, ...]:
         """LangGraph's name for its place in its superstep."""
-        return ("__pregel_pull", self.node) if self.send is None else ("__pregel_push", self.send, False)
+        return (PULL, self.node) if self.send is None else (keys.PUSH, self.send, False)
 
     @property
     def merge_order(self) -> tuple[int, str]:
