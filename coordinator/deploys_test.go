@@ -163,6 +163,34 @@ func TestAVersionsLastWorkerFinishesItsRunsAndAttractsNoMore(t *testing.T) {
 	<-stopped
 }
 
+func TestALastWorkerTakesTheCallsOfItsOwnTasksThoughItIsDismissed(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	slow := newGate()
+	g := chain("g", "call", func(ctx context.Context, s *state) (graph.Update, error) {
+		for _, step := range []nodeFunc{calling("helper"), slow.node} {
+			if _, err := step(ctx, s); err != nil {
+				return nil, err
+			}
+		}
+		return calling("helper")(ctx, s)
+	})
+	g.Calls(chain("helper", "say", says("helped")).MustCompile())
+	stop := c.Serve(t, nodeworker.Config{DrainTimeout: time.Minute}, g.MustCompile())
+	run := c.start()
+	<-slow.entered
+	stopped := make(chan struct{})
+	go func() {
+		stop()
+		close(stopped)
+	}()
+	time.Sleep(shortGrace) // for the dismissal, which nothing shows
+	close(slow.open)
+	equal(t, "log", c.logOf(run), "helped")
+	equal(t, "cancellations", len(slow.cancelled), 0)
+	<-stopped
+}
+
 func TestPoolsAreRolledOutOneByOneAndScaledToZero(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
@@ -252,12 +280,22 @@ func TestACalledGraphThatIsDeployedOnItsOwnMovesAlone(t *testing.T) {
 	var l ledger
 	c.deploy(chain("g", "call", calling("helper")).MustCompile())
 	stop := c.deploy(chain("helper", "first", l.logs, "second", slow.node).MustCompile())
-	run := c.start()
+	request := client.Request{Graph: "g", Input: state{}, Modes: []client.Mode{client.Values}, Subgraphs: true}
+	run := ok(c.Start(t.Context(), request))
 	<-slow.entered
 	stop()
 	c.deploy(chain("helper", "first", l.logs, "second", says("new"), "third", l.logs).MustCompile())
 	equal(t, "log", c.logOf(run), "first new third")
 	equal(t, "starts", l.take(), map[string]int{"first": 1, "third": 1})
+
+	var shownSteps []int64
+	options := client.WatchOptions{Modes: []client.Mode{client.Values}, Subgraphs: true}
+	for _, event := range collect(c.Watch(t.Context(), run.GetThreadId(), run.GetId(), options)) {
+		if len(event.GetPath()) > 0 && event.GetMode() == client.Values {
+			shownSteps = append(shownSteps, event.GetStep())
+		}
+	}
+	equal(t, "the called graph's steps", shownSteps, []int64{1, 2, 3})
 }
 
 func TestAnotherGraphDoesNotTakeOverAPausedThread(t *testing.T) {

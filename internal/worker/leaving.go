@@ -34,7 +34,7 @@ func (w *Worker) leave(told context.Context) {
 	timeUp := time.After(limit)
 	for w.isNeeded() {
 		select {
-		case <-w.sessionsChanged:
+		case <-w.needChanged:
 		case <-timeUp:
 			return
 		case <-w.taking.Done():
@@ -46,7 +46,13 @@ func (w *Worker) leave(told context.Context) {
 func (w *Worker) isNeeded() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return slices.ContainsFunc(w.sessions, func(s *session) bool { return !s.dismissed.Load() })
+	if slices.ContainsFunc(w.sessions, func(s *session) bool { return !s.dismissed.Load() }) {
+		return true
+	}
+	// A caller's run cannot move to another version, and during an outage or a takeover no coordinator knows of it.
+	isLast := func(s *session) bool { return s.isLastOfVersion.Load() }
+	mayBeLast := len(w.sessions) == 0 || slices.ContainsFunc(w.sessions, isLast)
+	return mayBeLast && w.callers.Load() > 0
 }
 
 // announce tells every coordinator, and those that the worker reaches later.
@@ -63,9 +69,31 @@ func (s *session) sayLeaving(leaving *pb.Leaving) {
 	s.out.Put(&pb.WorkerMessage{Kind: &pb.WorkerMessage_Leaving{Leaving: leaving}})
 }
 
-func (w *Worker) noteSessionsChanged() {
+func (w *Worker) noteNeedChanged() {
 	select {
-	case w.sessionsChanged <- struct{}{}:
+	case w.needChanged <- struct{}{}:
 	default:
+	}
+}
+
+// The stages of a task as a caller.
+const (
+	hasNotCalled = iota
+	hasCalled
+	hasEnded
+)
+
+func (w *Worker) countCaller(t *task) {
+	isFirst := t.calling.CompareAndSwap(hasNotCalled, hasCalled)
+	if isFirst {
+		w.callers.Add(1)
+	}
+}
+
+func (w *Worker) forgetCaller(t *task) {
+	was := t.calling.Swap(hasEnded)
+	if was == hasCalled {
+		w.callers.Add(-1)
+		w.noteNeedChanged()
 	}
 }

@@ -23,6 +23,8 @@ type session struct {
 	out         *mailbox.Box[*pb.WorkerMessage]
 	pulse       rpc.Pulse
 	dismissed   atomic.Bool
+	// isLastOfVersion is as the Dismissal said.
+	isLastOfVersion atomic.Bool
 }
 
 var errSilent = errors.New("the coordinator has gone silent")
@@ -96,8 +98,9 @@ func (w *Worker) receive(s *session, message *pb.CoordinatorMessage) {
 		return
 	}
 	if message.GetDismissal() != nil {
+		s.isLastOfVersion.Store(message.GetDismissal().GetLastOfVersion())
 		s.dismissed.Store(true)
-		w.noteSessionsChanged()
+		w.noteNeedChanged()
 		return
 	}
 	w.mu.Lock()
@@ -114,7 +117,7 @@ func (w *Worker) endSession(s *session) {
 	w.mu.Lock()
 	w.sessions = slices.DeleteFunc(w.sessions, func(other *session) bool { return other == s })
 	w.mu.Unlock()
-	w.noteSessionsChanged()
+	w.noteNeedChanged()
 	w.eachTask(func(t *task) { t.receive(s, moved(s.coordinator)) })
 }
 

@@ -95,8 +95,10 @@ type Worker struct {
 	taking           context.Context
 	stopTaking       context.CancelFunc
 	finishRunsWithin atomic.Int64
-	// sessionsChanged yields when a session has ended, or has been dismissed.
-	sessionsChanged chan struct{}
+	// needChanged yields when a session has ended or has been dismissed, or a caller has ended.
+	needChanged chan struct{}
+	// callers counts the tasks that have made a call.
+	callers atomic.Int64
 	// held counts the tasks, and probing the tickets that wait for the answer to a probe.
 	held, probing sync.WaitGroup
 
@@ -136,7 +138,7 @@ func New(options Options) *Worker {
 	w.linked, w.unlink = context.WithCancel(context.Background())
 	w.running, w.stopTasks = context.WithCancelCause(w.linked)
 	w.taking, w.stopTaking = context.WithCancel(w.linked)
-	w.sessionsChanged = make(chan struct{}, 1)
+	w.needChanged = make(chan struct{}, 1)
 	w.working = goroutines.New(w.linked)
 	context.AfterFunc(w.running, func() { w.eachTask(func(t *task) { t.cancel(context.Cause(w.running)) }) })
 	context.AfterFunc(w.linked, func() { w.eachTask((*task).abandon) })

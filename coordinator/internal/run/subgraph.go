@@ -113,6 +113,8 @@ type calledGraph struct {
 	frame *frame
 	// started is set once start has been called, which happens again if the work has had to wait for its caller.
 	started bool
+	// reopened says that its frame has been given up for one of another version.
+	reopened bool
 }
 
 func (w *calledGraph) start(r *Run) {
@@ -148,6 +150,7 @@ func (w *calledGraph) open(r *Run, shape *spec.Graph) error {
 		return err
 	}
 	if checkpoint != nil {
+		w.frame.wasShown = w.reopened
 		return r.continueFrame(w.frame)
 	}
 	input, err := w.inputFor(g, w.call.GetSharedChannels())

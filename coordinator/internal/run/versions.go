@@ -81,6 +81,7 @@ func (w *calledGraph) reopen(r *Run) {
 	if w.frame != nil {
 		r.abortFrame(w.frame)
 		w.frame = nil
+		w.reopened = true
 	}
 	r.Flush()
 	w.start(r)

@@ -608,7 +608,10 @@ func (x *Leaving) GetFinishingRuns() bool {
 // Dismissal says that no run needs a leaving worker. One does if the worker is the last of the run's
 // version, and the run would otherwise have to move to another.
 type Dismissal struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// No other worker takes the tasks of one of its versions. The calls of the tasks that it holds may
+	// then still need it, in a run that this coordinator has yet to take over.
+	LastOfVersion bool `protobuf:"varint,1,opt,name=last_of_version,json=lastOfVersion,proto3" json:"last_of_version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -641,6 +644,13 @@ func (x *Dismissal) ProtoReflect() protoreflect.Message {
 // Deprecated: Use Dismissal.ProtoReflect.Descriptor instead.
 func (*Dismissal) Descriptor() ([]byte, []int) {
 	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Dismissal) GetLastOfVersion() bool {
+	if x != nil {
+		return x.LastOfVersion
+	}
+	return false
 }
 
 type CoordinatorMessage struct {
@@ -4107,8 +4117,9 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	" \x01(\v2\x14.stepmesh.v1.LeavingH\x00R\aleavingB\x06\n" +
 	"\x04kind\"0\n" +
 	"\aLeaving\x12%\n" +
-	"\x0efinishing_runs\x18\x01 \x01(\bR\rfinishingRuns\"\v\n" +
-	"\tDismissal\"\xf5\x03\n" +
+	"\x0efinishing_runs\x18\x01 \x01(\bR\rfinishingRuns\"3\n" +
+	"\tDismissal\x12&\n" +
+	"\x0flast_of_version\x18\x01 \x01(\bR\rlastOfVersion\"\xf5\x03\n" +
 	"\x12CoordinatorMessage\x12\x16\n" +
 	"\x06handle\x18\x01 \x01(\x04R\x06handle\x120\n" +
 	"\awelcome\x18\x02 \x01(\v2\x14.stepmesh.v1.WelcomeH\x00R\awelcome\x126\n" +

@@ -440,6 +440,16 @@ func (m *Dismissal) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.LastOfVersion {
+		i--
+		if m.LastOfVersion {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x8
+	}
 	return len(dAtA) - i, nil
 }
 
@@ -4176,6 +4186,9 @@ func (m *Dismissal) SizeVT() (n int) {
 	}
 	var l int
 	_ = l
+	if m.LastOfVersion {
+		n += 2
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -6526,6 +6539,26 @@ func (m *Dismissal) UnmarshalVT(dAtA []byte) error {
 			return fmt.Errorf("proto: Dismissal: illegal tag %d (wire type %d)", fieldNum, wire)
 		}
 		switch fieldNum {
+		case 1:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field LastOfVersion", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.LastOfVersion = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

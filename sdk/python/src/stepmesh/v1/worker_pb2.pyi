@@ -101,8 +101,10 @@ class Leaving(_message.Message):
     def __init__(self, finishing_runs: bool = ...) -> None: ...
 
 class Dismissal(_message.Message):
-    __slots__ = ()
-    def __init__(self) -> None: ...
+    __slots__ = ("last_of_version",)
+    LAST_OF_VERSION_FIELD_NUMBER: _ClassVar[int]
+    last_of_version: bool
+    def __init__(self, last_of_version: bool = ...) -> None: ...
 
 class CoordinatorMessage(_message.Message):
     __slots__ = ("handle", "welcome", "heartbeat", "task", "attached", "emit_ack", "reply", "release", "wrap_up", "dismissal")
