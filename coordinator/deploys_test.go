@@ -168,15 +168,13 @@ func TestALastWorkerTakesTheCallsOfItsOwnTasksThoughItIsDismissed(t *testing.T) 
 	c := newCluster(t)
 	slow := newGate()
 	g := chain("g", "call", func(ctx context.Context, s *state) (graph.Update, error) {
-		for _, step := range []nodeFunc{calling("helper"), slow.node} {
-			if _, err := step(ctx, s); err != nil {
-				return nil, err
-			}
+		if _, err := slow.node(ctx, s); err != nil {
+			return nil, err
 		}
 		return calling("helper")(ctx, s)
 	})
-	g.Calls(chain("helper", "say", says("helped")).MustCompile())
-	stop := c.Serve(t, nodeworker.Config{DrainTimeout: time.Minute}, g.MustCompile())
+	g.Calls(chain("helper", "first", says("first"), "second", says("second")).MustCompile())
+	stop := c.Serve(t, nodeworker.Config{DrainTimeout: time.Minute, Slots: 1}, g.MustCompile())
 	run := c.start()
 	<-slow.entered
 	stopped := make(chan struct{})
@@ -186,7 +184,7 @@ func TestALastWorkerTakesTheCallsOfItsOwnTasksThoughItIsDismissed(t *testing.T) 
 	}()
 	time.Sleep(shortGrace) // for the dismissal, which nothing shows
 	close(slow.open)
-	equal(t, "log", c.logOf(run), "helped")
+	equal(t, "log", c.logOf(run), "first second")
 	equal(t, "cancellations", len(slow.cancelled), 0)
 	<-stopped
 }

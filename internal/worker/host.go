@@ -107,9 +107,6 @@ func (t *task) Ask(request *pb.Request, done func(*pb.Reply)) {
 	if t.waiting == nil {
 		t.waiting = map[uint64]func(*pb.Reply){}
 	}
-	if request.GetCall() != nil {
-		t.w.countCaller(t)
-	}
 	t.lastRequest++
 	request.Id = t.lastRequest
 	t.waiting[t.lastRequest] = done

@@ -32,15 +32,7 @@ func (i *intake) Take(ticket *pb.Ticket, delivery tickets.Delivery) {
 		delivery.Postpone()
 		return
 	}
-	// Queues share the slots, so together they may deliver more than fits.
-	slot := i.shared.take(ticket)
-	if slot != nil && i.own != nil {
-		slot.own = i.own.take(nil)
-		if slot.own == nil {
-			slot.free()
-			slot = nil
-		}
-	}
+	slot := i.takeSlot(ticket)
 	isSuspect := ticket.GetSuspicion() > 0 || ticket.GetAlone()
 	switch {
 	case slot == nil && isSuspect:
@@ -50,6 +42,20 @@ func (i *intake) Take(ticket *pb.Ticket, delivery tickets.Delivery) {
 	default:
 		i.takeOnceAwake(ticket, delivery, slot)
 	}
+}
+
+// takeSlot gives nil if there is no room. Queues share the slots, so together they may deliver more than fits.
+func (i *intake) takeSlot(ticket *pb.Ticket) *slot {
+	slot := i.shared.take(ticket)
+	if slot == nil || i.own == nil {
+		return slot
+	}
+	slot.own = i.own.take(nil)
+	if slot.own == nil {
+		slot.free()
+		return nil
+	}
+	return slot
 }
 
 // takeOnceAwake claims a task only when the worker's program could start it. If that is slow to answer, the ticket is

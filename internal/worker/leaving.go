@@ -34,7 +34,7 @@ func (w *Worker) leave(told context.Context) {
 	timeUp := time.After(limit)
 	for w.isNeeded() {
 		select {
-		case <-w.needChanged:
+		case <-w.sessionsChanged:
 		case <-timeUp:
 			return
 		case <-w.taking.Done():
@@ -46,13 +46,7 @@ func (w *Worker) leave(told context.Context) {
 func (w *Worker) isNeeded() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if slices.ContainsFunc(w.sessions, func(s *session) bool { return !s.dismissed.Load() }) {
-		return true
-	}
-	// A caller's run cannot move to another version, and during an outage or a takeover no coordinator knows of it.
-	isLast := func(s *session) bool { return s.isLastOfVersion.Load() }
-	mayBeLast := len(w.sessions) == 0 || slices.ContainsFunc(w.sessions, isLast)
-	return mayBeLast && w.callers.Load() > 0
+	return slices.ContainsFunc(w.sessions, func(s *session) bool { return !s.dismissed.Load() })
 }
 
 // announce tells every coordinator, and those that the worker reaches later.
@@ -69,31 +63,9 @@ func (s *session) sayLeaving(leaving *pb.Leaving) {
 	s.out.Put(&pb.WorkerMessage{Kind: &pb.WorkerMessage_Leaving{Leaving: leaving}})
 }
 
-func (w *Worker) noteNeedChanged() {
+func (w *Worker) noteSessionsChanged() {
 	select {
-	case w.needChanged <- struct{}{}:
+	case w.sessionsChanged <- struct{}{}:
 	default:
-	}
-}
-
-// The stages of a task as a caller.
-const (
-	hasNotCalled = iota
-	hasCalled
-	hasEnded
-)
-
-func (w *Worker) countCaller(t *task) {
-	isFirst := t.calling.CompareAndSwap(hasNotCalled, hasCalled)
-	if isFirst {
-		w.callers.Add(1)
-	}
-}
-
-func (w *Worker) forgetCaller(t *task) {
-	was := t.calling.Swap(hasEnded)
-	if was == hasCalled {
-		w.callers.Add(-1)
-		w.noteNeedChanged()
 	}
 }

@@ -23,8 +23,6 @@ type session struct {
 	out         *mailbox.Box[*pb.WorkerMessage]
 	pulse       rpc.Pulse
 	dismissed   atomic.Bool
-	// isLastOfVersion is as the Dismissal said.
-	isLastOfVersion atomic.Bool
 }
 
 var errSilent = errors.New("the coordinator has gone silent")
@@ -98,15 +96,18 @@ func (w *Worker) receive(s *session, message *pb.CoordinatorMessage) {
 		return
 	}
 	if message.GetDismissal() != nil {
-		s.isLastOfVersion.Store(message.GetDismissal().GetLastOfVersion())
 		s.dismissed.Store(true)
-		w.noteNeedChanged()
+		w.noteSessionsChanged()
 		return
 	}
 	w.mu.Lock()
 	t := w.tasks[message.GetHandle()]
 	w.mu.Unlock()
-	if t != nil {
+	switch {
+	case t == nil:
+	case message.GetDirectTicket() != nil:
+		w.takeForCaller(t, message.GetDirectTicket())
+	default:
 		t.receive(s, message)
 	}
 }
@@ -117,7 +118,7 @@ func (w *Worker) endSession(s *session) {
 	w.mu.Lock()
 	w.sessions = slices.DeleteFunc(w.sessions, func(other *session) bool { return other == s })
 	w.mu.Unlock()
-	w.noteNeedChanged()
+	w.noteSessionsChanged()
 	w.eachTask(func(t *task) { t.receive(s, moved(s.coordinator)) })
 }
 

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -21,9 +20,6 @@ import (
 // task is a claim, from the ticket to the release. It has a goroutine only while its code runs.
 // It implements program.Host.
 type task struct {
-	// calling is hasNotCalled, hasCalled or hasEnded.
-	calling atomic.Int32
-
 	w      *Worker
 	handle uint64
 	ref    *pb.TaskRef
@@ -211,7 +207,6 @@ func (w *Worker) removeTask(t *task) {
 	defer w.mu.Unlock()
 	delete(w.tasks, t.handle)
 	delete(w.executions, t.execution())
-	w.forgetCaller(t)
 	w.held.Done()
 }
 

@@ -95,10 +95,8 @@ type Worker struct {
 	taking           context.Context
 	stopTaking       context.CancelFunc
 	finishRunsWithin atomic.Int64
-	// needChanged yields when a session has ended or has been dismissed, or a caller has ended.
-	needChanged chan struct{}
-	// callers counts the tasks that have made a call.
-	callers atomic.Int64
+	// sessionsChanged yields when a session has ended, or has been dismissed.
+	sessionsChanged chan struct{}
 	// held counts the tasks, and probing the tickets that wait for the answer to a probe.
 	held, probing sync.WaitGroup
 
@@ -111,6 +109,8 @@ type Worker struct {
 	executions map[execution]bool
 	lastHandle uint64
 	puller     Puller
+	// intakes holds each queue's, by its consumer.
+	intakes map[string]*intake
 	// leaving is what the worker has last announced, or nil.
 	leaving *pb.Leaving
 
@@ -132,13 +132,14 @@ func New(options Options) *Worker {
 		awayUntil:   map[string]time.Time{},
 		tasks:       map[uint64]*task{},
 		executions:  map[execution]bool{},
+		intakes:     map[string]*intake{},
 		// A worker behind a gateway takes its handles along to the next one, where they must not clash.
 		lastHandle: rand.Uint64N(1 << 52),
 	}
 	w.linked, w.unlink = context.WithCancel(context.Background())
 	w.running, w.stopTasks = context.WithCancelCause(w.linked)
 	w.taking, w.stopTaking = context.WithCancel(w.linked)
-	w.needChanged = make(chan struct{}, 1)
+	w.sessionsChanged = make(chan struct{}, 1)
 	w.working = goroutines.New(w.linked)
 	context.AfterFunc(w.running, func() { w.eachTask(func(t *task) { t.cancel(context.Cause(w.running)) }) })
 	context.AfterFunc(w.linked, func() { w.eachTask((*task).abandon) })
@@ -316,6 +317,7 @@ func (w *Worker) pull(ctx context.Context) error {
 				}
 				intake.own = limits[queue.GetConsumer()]
 			}
+			w.setIntake(queue, intake)
 			pulling.Go(func() {
 				puller.Pull(current, queue, intake, sync.OnceFunc(func() {
 					left := missing.Add(-1)

@@ -52,9 +52,7 @@ func (f *Fleet) dismissIfSpare(s *session) {
 		return
 	}
 	s.isDismissed = true
-	hasNoOther := func(q queues.Queue) bool { return f.graphs[graphOf(q)][q.Version].workers[q.Pool] == 0 }
-	dismissal := &pb.Dismissal{LastOfVersion: slices.ContainsFunc(s.versionQueues(), hasNoOther)}
-	s.handles.out.Put(&pb.CoordinatorMessage{Kind: &pb.CoordinatorMessage_Dismissal{Dismissal: dismissal}})
+	s.handles.out.Put(&pb.CoordinatorMessage{Kind: &pb.CoordinatorMessage_Dismissal{Dismissal: &pb.Dismissal{}}})
 }
 
 // wouldLoseRuns reports whether a queue's version has runs that only leaving workers keep from moving to another.

@@ -261,7 +261,7 @@ func (x ToolUse_Step) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ToolUse_Step.Descriptor instead.
 func (ToolUse_Step) EnumDescriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{29, 0}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{30, 0}
 }
 
 // WorkRequest holds whatever messages were ready to be sent.
@@ -608,10 +608,7 @@ func (x *Leaving) GetFinishingRuns() bool {
 // Dismissal says that no run needs a leaving worker. One does if the worker is the last of the run's
 // version, and the run would otherwise have to move to another.
 type Dismissal struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// No other worker takes the tasks of one of its versions. The calls of the tasks that it holds may
-	// then still need it, in a run that this coordinator has yet to take over.
-	LastOfVersion bool `protobuf:"varint,1,opt,name=last_of_version,json=lastOfVersion,proto3" json:"last_of_version,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -646,13 +643,6 @@ func (*Dismissal) Descriptor() ([]byte, []int) {
 	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{4}
 }
 
-func (x *Dismissal) GetLastOfVersion() bool {
-	if x != nil {
-		return x.LastOfVersion
-	}
-	return false
-}
-
 type CoordinatorMessage struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Handle uint64                 `protobuf:"varint,1,opt,name=handle,proto3" json:"handle,omitempty"`
@@ -667,6 +657,7 @@ type CoordinatorMessage struct {
 	//	*CoordinatorMessage_Release
 	//	*CoordinatorMessage_WrapUp
 	//	*CoordinatorMessage_Dismissal
+	//	*CoordinatorMessage_DirectTicket
 	Kind          isCoordinatorMessage_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -797,6 +788,15 @@ func (x *CoordinatorMessage) GetDismissal() *Dismissal {
 	return nil
 }
 
+func (x *CoordinatorMessage) GetDirectTicket() *DirectTicket {
+	if x != nil {
+		if x, ok := x.Kind.(*CoordinatorMessage_DirectTicket); ok {
+			return x.DirectTicket
+		}
+	}
+	return nil
+}
+
 type isCoordinatorMessage_Kind interface {
 	isCoordinatorMessage_Kind()
 }
@@ -837,6 +837,10 @@ type CoordinatorMessage_Dismissal struct {
 	Dismissal *Dismissal `protobuf:"bytes,10,opt,name=dismissal,proto3,oneof"`
 }
 
+type CoordinatorMessage_DirectTicket struct {
+	DirectTicket *DirectTicket `protobuf:"bytes,11,opt,name=direct_ticket,json=directTicket,proto3,oneof"`
+}
+
 func (*CoordinatorMessage_Welcome) isCoordinatorMessage_Kind() {}
 
 func (*CoordinatorMessage_Heartbeat) isCoordinatorMessage_Kind() {}
@@ -855,6 +859,64 @@ func (*CoordinatorMessage_WrapUp) isCoordinatorMessage_Kind() {}
 
 func (*CoordinatorMessage_Dismissal) isCoordinatorMessage_Kind() {}
 
+func (*CoordinatorMessage_DirectTicket) isCoordinatorMessage_Kind() {}
+
+// DirectTicket offers a task that runs inside the handle's, because its queue has no worker. A worker
+// that is leaving gets the calls of its own tasks in this way. Ignore it unless you host the queue.
+type DirectTicket struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The queue's.
+	Consumer string `protobuf:"bytes,1,opt,name=consumer,proto3" json:"consumer,omitempty"`
+	// Its task has no thread key. Claim it with that of the handle's task.
+	Ticket        *Ticket `protobuf:"bytes,2,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DirectTicket) Reset() {
+	*x = DirectTicket{}
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DirectTicket) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DirectTicket) ProtoMessage() {}
+
+func (x *DirectTicket) ProtoReflect() protoreflect.Message {
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DirectTicket.ProtoReflect.Descriptor instead.
+func (*DirectTicket) Descriptor() ([]byte, []int) {
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *DirectTicket) GetConsumer() string {
+	if x != nil {
+		return x.Consumer
+	}
+	return ""
+}
+
+func (x *DirectTicket) GetTicket() *Ticket {
+	if x != nil {
+		return x.Ticket
+	}
+	return nil
+}
+
 // WrapUp says that another task has failed the superstep of a LangGraph program. A task that can be
 // stopped should stop, and send a Failure with ERROR_CODE_CANCELLED. Any other result still counts.
 type WrapUp struct {
@@ -865,7 +927,7 @@ type WrapUp struct {
 
 func (x *WrapUp) Reset() {
 	*x = WrapUp{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[6]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -877,7 +939,7 @@ func (x *WrapUp) String() string {
 func (*WrapUp) ProtoMessage() {}
 
 func (x *WrapUp) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[6]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -890,7 +952,7 @@ func (x *WrapUp) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WrapUp.ProtoReflect.Descriptor instead.
 func (*WrapUp) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{6}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{7}
 }
 
 // Hello is the first message of a stream.
@@ -909,7 +971,7 @@ type Hello struct {
 
 func (x *Hello) Reset() {
 	*x = Hello{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[7]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -921,7 +983,7 @@ func (x *Hello) String() string {
 func (*Hello) ProtoMessage() {}
 
 func (x *Hello) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[7]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -934,7 +996,7 @@ func (x *Hello) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hello.ProtoReflect.Descriptor instead.
 func (*Hello) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{7}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Hello) GetNamespace() string {
@@ -983,7 +1045,7 @@ type Hosted struct {
 
 func (x *Hosted) Reset() {
 	*x = Hosted{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[8]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -995,7 +1057,7 @@ func (x *Hosted) String() string {
 func (*Hosted) ProtoMessage() {}
 
 func (x *Hosted) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[8]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1008,7 +1070,7 @@ func (x *Hosted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hosted.ProtoReflect.Descriptor instead.
 func (*Hosted) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{8}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Hosted) GetPool() string {
@@ -1072,7 +1134,7 @@ type Welcome struct {
 
 func (x *Welcome) Reset() {
 	*x = Welcome{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[9]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1084,7 +1146,7 @@ func (x *Welcome) String() string {
 func (*Welcome) ProtoMessage() {}
 
 func (x *Welcome) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[9]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1097,7 +1159,7 @@ func (x *Welcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Welcome.ProtoReflect.Descriptor instead.
 func (*Welcome) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{9}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Welcome) GetCoordinatorId() string {
@@ -1160,7 +1222,7 @@ type Peer struct {
 
 func (x *Peer) Reset() {
 	*x = Peer{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[10]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1172,7 +1234,7 @@ func (x *Peer) String() string {
 func (*Peer) ProtoMessage() {}
 
 func (x *Peer) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[10]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1185,7 +1247,7 @@ func (x *Peer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Peer.ProtoReflect.Descriptor instead.
 func (*Peer) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{10}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Peer) GetId() string {
@@ -1217,7 +1279,7 @@ type Queue struct {
 
 func (x *Queue) Reset() {
 	*x = Queue{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[11]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1229,7 +1291,7 @@ func (x *Queue) String() string {
 func (*Queue) ProtoMessage() {}
 
 func (x *Queue) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[11]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1242,7 +1304,7 @@ func (x *Queue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queue.ProtoReflect.Descriptor instead.
 func (*Queue) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{11}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Queue) GetStream() string {
@@ -1291,7 +1353,7 @@ type Heartbeat struct {
 
 func (x *Heartbeat) Reset() {
 	*x = Heartbeat{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[12]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1303,7 +1365,7 @@ func (x *Heartbeat) String() string {
 func (*Heartbeat) ProtoMessage() {}
 
 func (x *Heartbeat) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[12]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1316,7 +1378,7 @@ func (x *Heartbeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Heartbeat.ProtoReflect.Descriptor instead.
 func (*Heartbeat) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{12}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Heartbeat) GetPeers() []*Peer {
@@ -1359,7 +1421,7 @@ type Ticket struct {
 
 func (x *Ticket) Reset() {
 	*x = Ticket{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[13]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1371,7 +1433,7 @@ func (x *Ticket) String() string {
 func (*Ticket) ProtoMessage() {}
 
 func (x *Ticket) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[13]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1384,7 +1446,7 @@ func (x *Ticket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ticket.ProtoReflect.Descriptor instead.
 func (*Ticket) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{13}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Ticket) GetOwner() string {
@@ -1430,7 +1492,7 @@ type TaskRef struct {
 
 func (x *TaskRef) Reset() {
 	*x = TaskRef{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[14]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1442,7 +1504,7 @@ func (x *TaskRef) String() string {
 func (*TaskRef) ProtoMessage() {}
 
 func (x *TaskRef) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[14]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1455,7 +1517,7 @@ func (x *TaskRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskRef.ProtoReflect.Descriptor instead.
 func (*TaskRef) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{14}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *TaskRef) GetThreadKey() string {
@@ -1497,7 +1559,7 @@ type Claim struct {
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[15]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1509,7 +1571,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[15]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1522,7 +1584,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{15}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Claim) GetTask() *TaskRef {
@@ -1563,7 +1625,7 @@ type Attach struct {
 
 func (x *Attach) Reset() {
 	*x = Attach{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[16]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1575,7 +1637,7 @@ func (x *Attach) String() string {
 func (*Attach) ProtoMessage() {}
 
 func (x *Attach) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[16]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1588,7 +1650,7 @@ func (x *Attach) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attach.ProtoReflect.Descriptor instead.
 func (*Attach) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{16}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Attach) GetTask() *TaskRef {
@@ -1607,7 +1669,7 @@ type Attached struct {
 
 func (x *Attached) Reset() {
 	*x = Attached{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[17]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1619,7 +1681,7 @@ func (x *Attached) String() string {
 func (*Attached) ProtoMessage() {}
 
 func (x *Attached) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[17]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1632,7 +1694,7 @@ func (x *Attached) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attached.ProtoReflect.Descriptor instead.
 func (*Attached) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{17}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{18}
 }
 
 // Release ends a handle on this stream. Unless the task has moved, stop it and forget it.
@@ -1647,7 +1709,7 @@ type Release struct {
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[18]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1659,7 +1721,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[18]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1672,7 +1734,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{18}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Release) GetReason() ReleaseReason {
@@ -1770,7 +1832,7 @@ type Task struct {
 
 func (x *Task) Reset() {
 	*x = Task{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[19]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1782,7 +1844,7 @@ func (x *Task) String() string {
 func (*Task) ProtoMessage() {}
 
 func (x *Task) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[19]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1795,7 +1857,7 @@ func (x *Task) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Task.ProtoReflect.Descriptor instead.
 func (*Task) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{19}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Task) GetKind() TaskKind {
@@ -2090,7 +2152,7 @@ type Turn struct {
 
 func (x *Turn) Reset() {
 	*x = Turn{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[20]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2102,7 +2164,7 @@ func (x *Turn) String() string {
 func (*Turn) ProtoMessage() {}
 
 func (x *Turn) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[20]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2115,7 +2177,7 @@ func (x *Turn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Turn.ProtoReflect.Descriptor instead.
 func (*Turn) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{20}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Turn) GetStep() int64 {
@@ -2144,7 +2206,7 @@ type BuildSettings struct {
 
 func (x *BuildSettings) Reset() {
 	*x = BuildSettings{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[21]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2156,7 +2218,7 @@ func (x *BuildSettings) String() string {
 func (*BuildSettings) ProtoMessage() {}
 
 func (x *BuildSettings) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[21]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2169,7 +2231,7 @@ func (x *BuildSettings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BuildSettings.ProtoReflect.Descriptor instead.
 func (*BuildSettings) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{21}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *BuildSettings) GetConfig() []byte {
@@ -2210,7 +2272,7 @@ type ChannelValue struct {
 
 func (x *ChannelValue) Reset() {
 	*x = ChannelValue{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[22]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2222,7 +2284,7 @@ func (x *ChannelValue) String() string {
 func (*ChannelValue) ProtoMessage() {}
 
 func (x *ChannelValue) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[22]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2235,7 +2297,7 @@ func (x *ChannelValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChannelValue.ProtoReflect.Descriptor instead.
 func (*ChannelValue) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{22}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ChannelValue) GetChannel() string {
@@ -2283,7 +2345,7 @@ type Delta struct {
 
 func (x *Delta) Reset() {
 	*x = Delta{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[23]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2295,7 +2357,7 @@ func (x *Delta) String() string {
 func (*Delta) ProtoMessage() {}
 
 func (x *Delta) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[23]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2308,7 +2370,7 @@ func (x *Delta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delta.ProtoReflect.Descriptor instead.
 func (*Delta) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{23}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Delta) GetEdits() []*Edit {
@@ -2330,7 +2392,7 @@ type Edit struct {
 
 func (x *Edit) Reset() {
 	*x = Edit{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[24]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2342,7 +2404,7 @@ func (x *Edit) String() string {
 func (*Edit) ProtoMessage() {}
 
 func (x *Edit) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[24]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2355,7 +2417,7 @@ func (x *Edit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Edit.ProtoReflect.Descriptor instead.
 func (*Edit) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{24}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Edit) GetOffset() uint64 {
@@ -2396,7 +2458,7 @@ type Emit struct {
 
 func (x *Emit) Reset() {
 	*x = Emit{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[25]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2408,7 +2470,7 @@ func (x *Emit) String() string {
 func (*Emit) ProtoMessage() {}
 
 func (x *Emit) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[25]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2421,7 +2483,7 @@ func (x *Emit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Emit.ProtoReflect.Descriptor instead.
 func (*Emit) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{25}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Emit) GetSequence() uint64 {
@@ -2463,7 +2525,7 @@ type EmitAck struct {
 
 func (x *EmitAck) Reset() {
 	*x = EmitAck{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[26]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2475,7 +2537,7 @@ func (x *EmitAck) String() string {
 func (*EmitAck) ProtoMessage() {}
 
 func (x *EmitAck) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[26]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2488,7 +2550,7 @@ func (x *EmitAck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EmitAck.ProtoReflect.Descriptor instead.
 func (*EmitAck) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{26}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *EmitAck) GetSequence() uint64 {
@@ -2509,7 +2571,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[27]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2521,7 +2583,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[27]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2534,7 +2596,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{27}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Progress) GetWaiting() bool {
@@ -2580,7 +2642,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[28]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2592,7 +2654,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[28]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2605,7 +2667,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{28}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Request) GetId() uint64 {
@@ -2984,7 +3046,7 @@ type ToolUse struct {
 
 func (x *ToolUse) Reset() {
 	*x = ToolUse{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[29]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2996,7 +3058,7 @@ func (x *ToolUse) String() string {
 func (*ToolUse) ProtoMessage() {}
 
 func (x *ToolUse) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[29]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3009,7 +3071,7 @@ func (x *ToolUse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolUse.ProtoReflect.Descriptor instead.
 func (*ToolUse) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{29}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ToolUse) GetStep() ToolUse_Step {
@@ -3069,7 +3131,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[30]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3081,7 +3143,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[30]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3094,7 +3156,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{30}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Call) GetKey() string {
@@ -3275,7 +3337,7 @@ type CacheWrite struct {
 
 func (x *CacheWrite) Reset() {
 	*x = CacheWrite{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[31]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3287,7 +3349,7 @@ func (x *CacheWrite) String() string {
 func (*CacheWrite) ProtoMessage() {}
 
 func (x *CacheWrite) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[31]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3300,7 +3362,7 @@ func (x *CacheWrite) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CacheWrite.ProtoReflect.Descriptor instead.
 func (*CacheWrite) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{31}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *CacheWrite) GetKey() string {
@@ -3335,7 +3397,7 @@ type Journal struct {
 
 func (x *Journal) Reset() {
 	*x = Journal{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[32]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3347,7 +3409,7 @@ func (x *Journal) String() string {
 func (*Journal) ProtoMessage() {}
 
 func (x *Journal) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[32]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3360,7 +3422,7 @@ func (x *Journal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Journal.ProtoReflect.Descriptor instead.
 func (*Journal) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{32}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Journal) GetEntries() []*JournalEntry {
@@ -3380,7 +3442,7 @@ type JournalEntry struct {
 
 func (x *JournalEntry) Reset() {
 	*x = JournalEntry{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[33]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3392,7 +3454,7 @@ func (x *JournalEntry) String() string {
 func (*JournalEntry) ProtoMessage() {}
 
 func (x *JournalEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[33]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3405,7 +3467,7 @@ func (x *JournalEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JournalEntry.ProtoReflect.Descriptor instead.
 func (*JournalEntry) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{33}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *JournalEntry) GetKey() string {
@@ -3436,7 +3498,7 @@ type JournalQuery struct {
 
 func (x *JournalQuery) Reset() {
 	*x = JournalQuery{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[34]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3448,7 +3510,7 @@ func (x *JournalQuery) String() string {
 func (*JournalQuery) ProtoMessage() {}
 
 func (x *JournalQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[34]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3461,7 +3523,7 @@ func (x *JournalQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JournalQuery.ProtoReflect.Descriptor instead.
 func (*JournalQuery) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{34}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *JournalQuery) GetPrefix() string {
@@ -3510,7 +3572,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[35]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3522,7 +3584,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[35]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3535,7 +3597,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{35}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Reply) GetId() uint64 {
@@ -3762,7 +3824,7 @@ type TaskResult struct {
 
 func (x *TaskResult) Reset() {
 	*x = TaskResult{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[36]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3774,7 +3836,7 @@ func (x *TaskResult) String() string {
 func (*TaskResult) ProtoMessage() {}
 
 func (x *TaskResult) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[36]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3787,7 +3849,7 @@ func (x *TaskResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskResult.ProtoReflect.Descriptor instead.
 func (*TaskResult) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{36}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *TaskResult) GetKind() isTaskResult_Kind {
@@ -3949,7 +4011,7 @@ type Pieces struct {
 
 func (x *Pieces) Reset() {
 	*x = Pieces{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[37]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3961,7 +4023,7 @@ func (x *Pieces) String() string {
 func (*Pieces) ProtoMessage() {}
 
 func (x *Pieces) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[37]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3974,7 +4036,7 @@ func (x *Pieces) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pieces.ProtoReflect.Descriptor instead.
 func (*Pieces) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{37}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Pieces) GetPieces() []*Piece {
@@ -3994,7 +4056,7 @@ type Interrupted struct {
 
 func (x *Interrupted) Reset() {
 	*x = Interrupted{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[38]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4006,7 +4068,7 @@ func (x *Interrupted) String() string {
 func (*Interrupted) ProtoMessage() {}
 
 func (x *Interrupted) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[38]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4019,7 +4081,7 @@ func (x *Interrupted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Interrupted.ProtoReflect.Descriptor instead.
 func (*Interrupted) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{38}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Interrupted) GetInterrupts() []*Interrupt {
@@ -4045,7 +4107,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[39]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4057,7 +4119,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_stepmesh_v1_worker_proto_msgTypes[39]
+	mi := &file_stepmesh_v1_worker_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4070,7 +4132,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{39}
+	return file_stepmesh_v1_worker_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Failure) GetError() *Error {
@@ -4117,9 +4179,8 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	" \x01(\v2\x14.stepmesh.v1.LeavingH\x00R\aleavingB\x06\n" +
 	"\x04kind\"0\n" +
 	"\aLeaving\x12%\n" +
-	"\x0efinishing_runs\x18\x01 \x01(\bR\rfinishingRuns\"3\n" +
-	"\tDismissal\x12&\n" +
-	"\x0flast_of_version\x18\x01 \x01(\bR\rlastOfVersion\"\xf5\x03\n" +
+	"\x0efinishing_runs\x18\x01 \x01(\bR\rfinishingRuns\"\v\n" +
+	"\tDismissal\"\xb7\x04\n" +
 	"\x12CoordinatorMessage\x12\x16\n" +
 	"\x06handle\x18\x01 \x01(\x04R\x06handle\x120\n" +
 	"\awelcome\x18\x02 \x01(\v2\x14.stepmesh.v1.WelcomeH\x00R\awelcome\x126\n" +
@@ -4131,8 +4192,12 @@ const file_stepmesh_v1_worker_proto_rawDesc = "" +
 	"\arelease\x18\b \x01(\v2\x14.stepmesh.v1.ReleaseH\x00R\arelease\x12.\n" +
 	"\awrap_up\x18\t \x01(\v2\x13.stepmesh.v1.WrapUpH\x00R\x06wrapUp\x126\n" +
 	"\tdismissal\x18\n" +
-	" \x01(\v2\x16.stepmesh.v1.DismissalH\x00R\tdismissalB\x06\n" +
-	"\x04kind\"\b\n" +
+	" \x01(\v2\x16.stepmesh.v1.DismissalH\x00R\tdismissal\x12@\n" +
+	"\rdirect_ticket\x18\v \x01(\v2\x19.stepmesh.v1.DirectTicketH\x00R\fdirectTicketB\x06\n" +
+	"\x04kind\"W\n" +
+	"\fDirectTicket\x12\x1a\n" +
+	"\bconsumer\x18\x01 \x01(\tR\bconsumer\x12+\n" +
+	"\x06ticket\x18\x02 \x01(\v2\x13.stepmesh.v1.TicketR\x06ticket\"\b\n" +
 	"\x06WrapUp\"\x85\x01\n" +
 	"\x05Hello\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
@@ -4416,7 +4481,7 @@ func file_stepmesh_v1_worker_proto_rawDescGZIP() []byte {
 }
 
 var file_stepmesh_v1_worker_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_stepmesh_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
+var file_stepmesh_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
 var file_stepmesh_v1_worker_proto_goTypes = []any{
 	(Holdup)(0),                   // 0: stepmesh.v1.Holdup
 	(ReleaseReason)(0),            // 1: stepmesh.v1.ReleaseReason
@@ -4428,170 +4493,173 @@ var file_stepmesh_v1_worker_proto_goTypes = []any{
 	(*Leaving)(nil),               // 7: stepmesh.v1.Leaving
 	(*Dismissal)(nil),             // 8: stepmesh.v1.Dismissal
 	(*CoordinatorMessage)(nil),    // 9: stepmesh.v1.CoordinatorMessage
-	(*WrapUp)(nil),                // 10: stepmesh.v1.WrapUp
-	(*Hello)(nil),                 // 11: stepmesh.v1.Hello
-	(*Hosted)(nil),                // 12: stepmesh.v1.Hosted
-	(*Welcome)(nil),               // 13: stepmesh.v1.Welcome
-	(*Peer)(nil),                  // 14: stepmesh.v1.Peer
-	(*Queue)(nil),                 // 15: stepmesh.v1.Queue
-	(*Heartbeat)(nil),             // 16: stepmesh.v1.Heartbeat
-	(*Ticket)(nil),                // 17: stepmesh.v1.Ticket
-	(*TaskRef)(nil),               // 18: stepmesh.v1.TaskRef
-	(*Claim)(nil),                 // 19: stepmesh.v1.Claim
-	(*Attach)(nil),                // 20: stepmesh.v1.Attach
-	(*Attached)(nil),              // 21: stepmesh.v1.Attached
-	(*Release)(nil),               // 22: stepmesh.v1.Release
-	(*Task)(nil),                  // 23: stepmesh.v1.Task
-	(*Turn)(nil),                  // 24: stepmesh.v1.Turn
-	(*BuildSettings)(nil),         // 25: stepmesh.v1.BuildSettings
-	(*ChannelValue)(nil),          // 26: stepmesh.v1.ChannelValue
-	(*Delta)(nil),                 // 27: stepmesh.v1.Delta
-	(*Edit)(nil),                  // 28: stepmesh.v1.Edit
-	(*Emit)(nil),                  // 29: stepmesh.v1.Emit
-	(*EmitAck)(nil),               // 30: stepmesh.v1.EmitAck
-	(*Progress)(nil),              // 31: stepmesh.v1.Progress
-	(*Request)(nil),               // 32: stepmesh.v1.Request
-	(*ToolUse)(nil),               // 33: stepmesh.v1.ToolUse
-	(*Call)(nil),                  // 34: stepmesh.v1.Call
-	(*CacheWrite)(nil),            // 35: stepmesh.v1.CacheWrite
-	(*Journal)(nil),               // 36: stepmesh.v1.Journal
-	(*JournalEntry)(nil),          // 37: stepmesh.v1.JournalEntry
-	(*JournalQuery)(nil),          // 38: stepmesh.v1.JournalQuery
-	(*Reply)(nil),                 // 39: stepmesh.v1.Reply
-	(*TaskResult)(nil),            // 40: stepmesh.v1.TaskResult
-	(*Pieces)(nil),                // 41: stepmesh.v1.Pieces
-	(*Interrupted)(nil),           // 42: stepmesh.v1.Interrupted
-	(*Failure)(nil),               // 43: stepmesh.v1.Failure
-	(*durationpb.Duration)(nil),   // 44: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 45: google.protobuf.Timestamp
-	(*Write)(nil),                 // 46: stepmesh.v1.Write
-	(*Answer)(nil),                // 47: stepmesh.v1.Answer
-	(StreamMode)(0),               // 48: stepmesh.v1.StreamMode
-	(*Error)(nil),                 // 49: stepmesh.v1.Error
-	(*User)(nil),                  // 50: stepmesh.v1.User
-	(*ItemKey)(nil),               // 51: stepmesh.v1.ItemKey
-	(*ItemWrite)(nil),             // 52: stepmesh.v1.ItemWrite
-	(*ItemQuery)(nil),             // 53: stepmesh.v1.ItemQuery
-	(*PathQuery)(nil),             // 54: stepmesh.v1.PathQuery
-	(*ToolQuery)(nil),             // 55: stepmesh.v1.ToolQuery
-	(*ItemWrites)(nil),            // 56: stepmesh.v1.ItemWrites
-	(*Stages)(nil),                // 57: stepmesh.v1.Stages
-	(*Invocation)(nil),            // 58: stepmesh.v1.Invocation
-	(*InvokedCheckpoint)(nil),     // 59: stepmesh.v1.InvokedCheckpoint
-	(*InvokedTask)(nil),           // 60: stepmesh.v1.InvokedTask
-	(*InvokedTaskQuery)(nil),      // 61: stepmesh.v1.InvokedTaskQuery
-	(*UsageReport)(nil),           // 62: stepmesh.v1.UsageReport
-	(*EventWait)(nil),             // 63: stepmesh.v1.EventWait
-	(*RetryPolicy)(nil),           // 64: stepmesh.v1.RetryPolicy
-	(*Timeouts)(nil),              // 65: stepmesh.v1.Timeouts
-	(*ItemPage)(nil),              // 66: stepmesh.v1.ItemPage
-	(*PathPage)(nil),              // 67: stepmesh.v1.PathPage
-	(*Tools)(nil),                 // 68: stepmesh.v1.Tools
-	(*InvokedTasks)(nil),          // 69: stepmesh.v1.InvokedTasks
-	(*Update)(nil),                // 70: stepmesh.v1.Update
-	(*GraphSpec)(nil),             // 71: stepmesh.v1.GraphSpec
-	(*Piece)(nil),                 // 72: stepmesh.v1.Piece
-	(*Interrupt)(nil),             // 73: stepmesh.v1.Interrupt
+	(*DirectTicket)(nil),          // 10: stepmesh.v1.DirectTicket
+	(*WrapUp)(nil),                // 11: stepmesh.v1.WrapUp
+	(*Hello)(nil),                 // 12: stepmesh.v1.Hello
+	(*Hosted)(nil),                // 13: stepmesh.v1.Hosted
+	(*Welcome)(nil),               // 14: stepmesh.v1.Welcome
+	(*Peer)(nil),                  // 15: stepmesh.v1.Peer
+	(*Queue)(nil),                 // 16: stepmesh.v1.Queue
+	(*Heartbeat)(nil),             // 17: stepmesh.v1.Heartbeat
+	(*Ticket)(nil),                // 18: stepmesh.v1.Ticket
+	(*TaskRef)(nil),               // 19: stepmesh.v1.TaskRef
+	(*Claim)(nil),                 // 20: stepmesh.v1.Claim
+	(*Attach)(nil),                // 21: stepmesh.v1.Attach
+	(*Attached)(nil),              // 22: stepmesh.v1.Attached
+	(*Release)(nil),               // 23: stepmesh.v1.Release
+	(*Task)(nil),                  // 24: stepmesh.v1.Task
+	(*Turn)(nil),                  // 25: stepmesh.v1.Turn
+	(*BuildSettings)(nil),         // 26: stepmesh.v1.BuildSettings
+	(*ChannelValue)(nil),          // 27: stepmesh.v1.ChannelValue
+	(*Delta)(nil),                 // 28: stepmesh.v1.Delta
+	(*Edit)(nil),                  // 29: stepmesh.v1.Edit
+	(*Emit)(nil),                  // 30: stepmesh.v1.Emit
+	(*EmitAck)(nil),               // 31: stepmesh.v1.EmitAck
+	(*Progress)(nil),              // 32: stepmesh.v1.Progress
+	(*Request)(nil),               // 33: stepmesh.v1.Request
+	(*ToolUse)(nil),               // 34: stepmesh.v1.ToolUse
+	(*Call)(nil),                  // 35: stepmesh.v1.Call
+	(*CacheWrite)(nil),            // 36: stepmesh.v1.CacheWrite
+	(*Journal)(nil),               // 37: stepmesh.v1.Journal
+	(*JournalEntry)(nil),          // 38: stepmesh.v1.JournalEntry
+	(*JournalQuery)(nil),          // 39: stepmesh.v1.JournalQuery
+	(*Reply)(nil),                 // 40: stepmesh.v1.Reply
+	(*TaskResult)(nil),            // 41: stepmesh.v1.TaskResult
+	(*Pieces)(nil),                // 42: stepmesh.v1.Pieces
+	(*Interrupted)(nil),           // 43: stepmesh.v1.Interrupted
+	(*Failure)(nil),               // 44: stepmesh.v1.Failure
+	(*durationpb.Duration)(nil),   // 45: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 46: google.protobuf.Timestamp
+	(*Write)(nil),                 // 47: stepmesh.v1.Write
+	(*Answer)(nil),                // 48: stepmesh.v1.Answer
+	(StreamMode)(0),               // 49: stepmesh.v1.StreamMode
+	(*Error)(nil),                 // 50: stepmesh.v1.Error
+	(*User)(nil),                  // 51: stepmesh.v1.User
+	(*ItemKey)(nil),               // 52: stepmesh.v1.ItemKey
+	(*ItemWrite)(nil),             // 53: stepmesh.v1.ItemWrite
+	(*ItemQuery)(nil),             // 54: stepmesh.v1.ItemQuery
+	(*PathQuery)(nil),             // 55: stepmesh.v1.PathQuery
+	(*ToolQuery)(nil),             // 56: stepmesh.v1.ToolQuery
+	(*ItemWrites)(nil),            // 57: stepmesh.v1.ItemWrites
+	(*Stages)(nil),                // 58: stepmesh.v1.Stages
+	(*Invocation)(nil),            // 59: stepmesh.v1.Invocation
+	(*InvokedCheckpoint)(nil),     // 60: stepmesh.v1.InvokedCheckpoint
+	(*InvokedTask)(nil),           // 61: stepmesh.v1.InvokedTask
+	(*InvokedTaskQuery)(nil),      // 62: stepmesh.v1.InvokedTaskQuery
+	(*UsageReport)(nil),           // 63: stepmesh.v1.UsageReport
+	(*EventWait)(nil),             // 64: stepmesh.v1.EventWait
+	(*RetryPolicy)(nil),           // 65: stepmesh.v1.RetryPolicy
+	(*Timeouts)(nil),              // 66: stepmesh.v1.Timeouts
+	(*ItemPage)(nil),              // 67: stepmesh.v1.ItemPage
+	(*PathPage)(nil),              // 68: stepmesh.v1.PathPage
+	(*Tools)(nil),                 // 69: stepmesh.v1.Tools
+	(*InvokedTasks)(nil),          // 70: stepmesh.v1.InvokedTasks
+	(*Update)(nil),                // 71: stepmesh.v1.Update
+	(*GraphSpec)(nil),             // 72: stepmesh.v1.GraphSpec
+	(*Piece)(nil),                 // 73: stepmesh.v1.Piece
+	(*Interrupt)(nil),             // 74: stepmesh.v1.Interrupt
 }
 var file_stepmesh_v1_worker_proto_depIdxs = []int32{
 	6,  // 0: stepmesh.v1.WorkRequest.messages:type_name -> stepmesh.v1.WorkerMessage
 	9,  // 1: stepmesh.v1.WorkResponse.messages:type_name -> stepmesh.v1.CoordinatorMessage
-	11, // 2: stepmesh.v1.WorkerMessage.hello:type_name -> stepmesh.v1.Hello
-	16, // 3: stepmesh.v1.WorkerMessage.heartbeat:type_name -> stepmesh.v1.Heartbeat
-	19, // 4: stepmesh.v1.WorkerMessage.claim:type_name -> stepmesh.v1.Claim
-	20, // 5: stepmesh.v1.WorkerMessage.attach:type_name -> stepmesh.v1.Attach
-	29, // 6: stepmesh.v1.WorkerMessage.emit:type_name -> stepmesh.v1.Emit
-	31, // 7: stepmesh.v1.WorkerMessage.progress:type_name -> stepmesh.v1.Progress
-	32, // 8: stepmesh.v1.WorkerMessage.request:type_name -> stepmesh.v1.Request
-	40, // 9: stepmesh.v1.WorkerMessage.result:type_name -> stepmesh.v1.TaskResult
+	12, // 2: stepmesh.v1.WorkerMessage.hello:type_name -> stepmesh.v1.Hello
+	17, // 3: stepmesh.v1.WorkerMessage.heartbeat:type_name -> stepmesh.v1.Heartbeat
+	20, // 4: stepmesh.v1.WorkerMessage.claim:type_name -> stepmesh.v1.Claim
+	21, // 5: stepmesh.v1.WorkerMessage.attach:type_name -> stepmesh.v1.Attach
+	30, // 6: stepmesh.v1.WorkerMessage.emit:type_name -> stepmesh.v1.Emit
+	32, // 7: stepmesh.v1.WorkerMessage.progress:type_name -> stepmesh.v1.Progress
+	33, // 8: stepmesh.v1.WorkerMessage.request:type_name -> stepmesh.v1.Request
+	41, // 9: stepmesh.v1.WorkerMessage.result:type_name -> stepmesh.v1.TaskResult
 	7,  // 10: stepmesh.v1.WorkerMessage.leaving:type_name -> stepmesh.v1.Leaving
-	13, // 11: stepmesh.v1.CoordinatorMessage.welcome:type_name -> stepmesh.v1.Welcome
-	16, // 12: stepmesh.v1.CoordinatorMessage.heartbeat:type_name -> stepmesh.v1.Heartbeat
-	23, // 13: stepmesh.v1.CoordinatorMessage.task:type_name -> stepmesh.v1.Task
-	21, // 14: stepmesh.v1.CoordinatorMessage.attached:type_name -> stepmesh.v1.Attached
-	30, // 15: stepmesh.v1.CoordinatorMessage.emit_ack:type_name -> stepmesh.v1.EmitAck
-	39, // 16: stepmesh.v1.CoordinatorMessage.reply:type_name -> stepmesh.v1.Reply
-	22, // 17: stepmesh.v1.CoordinatorMessage.release:type_name -> stepmesh.v1.Release
-	10, // 18: stepmesh.v1.CoordinatorMessage.wrap_up:type_name -> stepmesh.v1.WrapUp
+	14, // 11: stepmesh.v1.CoordinatorMessage.welcome:type_name -> stepmesh.v1.Welcome
+	17, // 12: stepmesh.v1.CoordinatorMessage.heartbeat:type_name -> stepmesh.v1.Heartbeat
+	24, // 13: stepmesh.v1.CoordinatorMessage.task:type_name -> stepmesh.v1.Task
+	22, // 14: stepmesh.v1.CoordinatorMessage.attached:type_name -> stepmesh.v1.Attached
+	31, // 15: stepmesh.v1.CoordinatorMessage.emit_ack:type_name -> stepmesh.v1.EmitAck
+	40, // 16: stepmesh.v1.CoordinatorMessage.reply:type_name -> stepmesh.v1.Reply
+	23, // 17: stepmesh.v1.CoordinatorMessage.release:type_name -> stepmesh.v1.Release
+	11, // 18: stepmesh.v1.CoordinatorMessage.wrap_up:type_name -> stepmesh.v1.WrapUp
 	8,  // 19: stepmesh.v1.CoordinatorMessage.dismissal:type_name -> stepmesh.v1.Dismissal
-	12, // 20: stepmesh.v1.Hello.hosted:type_name -> stepmesh.v1.Hosted
-	14, // 21: stepmesh.v1.Welcome.peers:type_name -> stepmesh.v1.Peer
-	44, // 22: stepmesh.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
-	44, // 23: stepmesh.v1.Welcome.grace:type_name -> google.protobuf.Duration
-	15, // 24: stepmesh.v1.Welcome.queues:type_name -> stepmesh.v1.Queue
-	14, // 25: stepmesh.v1.Heartbeat.peers:type_name -> stepmesh.v1.Peer
-	0,  // 26: stepmesh.v1.Heartbeat.holdup:type_name -> stepmesh.v1.Holdup
-	18, // 27: stepmesh.v1.Ticket.task:type_name -> stepmesh.v1.TaskRef
-	18, // 28: stepmesh.v1.Claim.task:type_name -> stepmesh.v1.TaskRef
-	18, // 29: stepmesh.v1.Attach.task:type_name -> stepmesh.v1.TaskRef
-	1,  // 30: stepmesh.v1.Release.reason:type_name -> stepmesh.v1.ReleaseReason
-	2,  // 31: stepmesh.v1.Task.kind:type_name -> stepmesh.v1.TaskKind
-	45, // 32: stepmesh.v1.Task.first_attempt_at:type_name -> google.protobuf.Timestamp
-	26, // 33: stepmesh.v1.Task.state:type_name -> stepmesh.v1.ChannelValue
-	46, // 34: stepmesh.v1.Task.writes:type_name -> stepmesh.v1.Write
-	47, // 35: stepmesh.v1.Task.answers:type_name -> stepmesh.v1.Answer
-	48, // 36: stepmesh.v1.Task.stream_modes:type_name -> stepmesh.v1.StreamMode
-	49, // 37: stepmesh.v1.Task.failure:type_name -> stepmesh.v1.Error
-	18, // 38: stepmesh.v1.Task.ref:type_name -> stepmesh.v1.TaskRef
-	50, // 39: stepmesh.v1.Task.user:type_name -> stepmesh.v1.User
-	25, // 40: stepmesh.v1.Task.built_from:type_name -> stepmesh.v1.BuildSettings
-	24, // 41: stepmesh.v1.Task.turns:type_name -> stepmesh.v1.Turn
-	50, // 42: stepmesh.v1.BuildSettings.user:type_name -> stepmesh.v1.User
-	27, // 43: stepmesh.v1.ChannelValue.deltas:type_name -> stepmesh.v1.Delta
-	28, // 44: stepmesh.v1.Delta.edits:type_name -> stepmesh.v1.Edit
-	48, // 45: stepmesh.v1.Emit.mode:type_name -> stepmesh.v1.StreamMode
-	34, // 46: stepmesh.v1.Request.call:type_name -> stepmesh.v1.Call
-	51, // 47: stepmesh.v1.Request.get_item:type_name -> stepmesh.v1.ItemKey
-	52, // 48: stepmesh.v1.Request.put_item:type_name -> stepmesh.v1.ItemWrite
-	51, // 49: stepmesh.v1.Request.delete_item:type_name -> stepmesh.v1.ItemKey
-	53, // 50: stepmesh.v1.Request.search_items:type_name -> stepmesh.v1.ItemQuery
-	54, // 51: stepmesh.v1.Request.list_paths:type_name -> stepmesh.v1.PathQuery
-	35, // 52: stepmesh.v1.Request.put_cache:type_name -> stepmesh.v1.CacheWrite
-	36, // 53: stepmesh.v1.Request.put_journal:type_name -> stepmesh.v1.Journal
-	38, // 54: stepmesh.v1.Request.list_journal:type_name -> stepmesh.v1.JournalQuery
-	55, // 55: stepmesh.v1.Request.list_tools:type_name -> stepmesh.v1.ToolQuery
-	56, // 56: stepmesh.v1.Request.put_items:type_name -> stepmesh.v1.ItemWrites
-	57, // 57: stepmesh.v1.Request.open_stages:type_name -> stepmesh.v1.Stages
-	58, // 58: stepmesh.v1.Request.get_checkpoint:type_name -> stepmesh.v1.Invocation
-	59, // 59: stepmesh.v1.Request.put_checkpoint:type_name -> stepmesh.v1.InvokedCheckpoint
-	60, // 60: stepmesh.v1.Request.put_task:type_name -> stepmesh.v1.InvokedTask
-	61, // 61: stepmesh.v1.Request.list_tasks:type_name -> stepmesh.v1.InvokedTaskQuery
-	62, // 62: stepmesh.v1.Request.report_usage:type_name -> stepmesh.v1.UsageReport
-	33, // 63: stepmesh.v1.Request.tool_use:type_name -> stepmesh.v1.ToolUse
-	3,  // 64: stepmesh.v1.ToolUse.step:type_name -> stepmesh.v1.ToolUse.Step
-	44, // 65: stepmesh.v1.Call.sleep:type_name -> google.protobuf.Duration
-	63, // 66: stepmesh.v1.Call.event:type_name -> stepmesh.v1.EventWait
-	64, // 67: stepmesh.v1.Call.retry:type_name -> stepmesh.v1.RetryPolicy
-	65, // 68: stepmesh.v1.Call.timeouts:type_name -> stepmesh.v1.Timeouts
-	44, // 69: stepmesh.v1.CacheWrite.ttl:type_name -> google.protobuf.Duration
-	37, // 70: stepmesh.v1.Journal.entries:type_name -> stepmesh.v1.JournalEntry
-	49, // 71: stepmesh.v1.Reply.error:type_name -> stepmesh.v1.Error
-	42, // 72: stepmesh.v1.Reply.interrupted:type_name -> stepmesh.v1.Interrupted
-	45, // 73: stepmesh.v1.Reply.suspended_until:type_name -> google.protobuf.Timestamp
-	66, // 74: stepmesh.v1.Reply.items:type_name -> stepmesh.v1.ItemPage
-	67, // 75: stepmesh.v1.Reply.paths:type_name -> stepmesh.v1.PathPage
-	36, // 76: stepmesh.v1.Reply.journal:type_name -> stepmesh.v1.Journal
-	68, // 77: stepmesh.v1.Reply.tools:type_name -> stepmesh.v1.Tools
-	57, // 78: stepmesh.v1.Reply.stages:type_name -> stepmesh.v1.Stages
-	59, // 79: stepmesh.v1.Reply.checkpoint:type_name -> stepmesh.v1.InvokedCheckpoint
-	69, // 80: stepmesh.v1.Reply.tasks:type_name -> stepmesh.v1.InvokedTasks
-	70, // 81: stepmesh.v1.TaskResult.update:type_name -> stepmesh.v1.Update
-	70, // 82: stepmesh.v1.TaskResult.parent:type_name -> stepmesh.v1.Update
-	42, // 83: stepmesh.v1.TaskResult.interrupted:type_name -> stepmesh.v1.Interrupted
-	43, // 84: stepmesh.v1.TaskResult.failure:type_name -> stepmesh.v1.Failure
-	45, // 85: stepmesh.v1.TaskResult.suspended_until:type_name -> google.protobuf.Timestamp
-	71, // 86: stepmesh.v1.TaskResult.shape:type_name -> stepmesh.v1.GraphSpec
-	41, // 87: stepmesh.v1.TaskResult.pieces:type_name -> stepmesh.v1.Pieces
-	72, // 88: stepmesh.v1.Pieces.pieces:type_name -> stepmesh.v1.Piece
-	73, // 89: stepmesh.v1.Interrupted.interrupts:type_name -> stepmesh.v1.Interrupt
-	49, // 90: stepmesh.v1.Failure.error:type_name -> stepmesh.v1.Error
-	4,  // 91: stepmesh.v1.WorkerService.Work:input_type -> stepmesh.v1.WorkRequest
-	5,  // 92: stepmesh.v1.WorkerService.Work:output_type -> stepmesh.v1.WorkResponse
-	92, // [92:93] is the sub-list for method output_type
-	91, // [91:92] is the sub-list for method input_type
-	91, // [91:91] is the sub-list for extension type_name
-	91, // [91:91] is the sub-list for extension extendee
-	0,  // [0:91] is the sub-list for field type_name
+	10, // 20: stepmesh.v1.CoordinatorMessage.direct_ticket:type_name -> stepmesh.v1.DirectTicket
+	18, // 21: stepmesh.v1.DirectTicket.ticket:type_name -> stepmesh.v1.Ticket
+	13, // 22: stepmesh.v1.Hello.hosted:type_name -> stepmesh.v1.Hosted
+	15, // 23: stepmesh.v1.Welcome.peers:type_name -> stepmesh.v1.Peer
+	45, // 24: stepmesh.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
+	45, // 25: stepmesh.v1.Welcome.grace:type_name -> google.protobuf.Duration
+	16, // 26: stepmesh.v1.Welcome.queues:type_name -> stepmesh.v1.Queue
+	15, // 27: stepmesh.v1.Heartbeat.peers:type_name -> stepmesh.v1.Peer
+	0,  // 28: stepmesh.v1.Heartbeat.holdup:type_name -> stepmesh.v1.Holdup
+	19, // 29: stepmesh.v1.Ticket.task:type_name -> stepmesh.v1.TaskRef
+	19, // 30: stepmesh.v1.Claim.task:type_name -> stepmesh.v1.TaskRef
+	19, // 31: stepmesh.v1.Attach.task:type_name -> stepmesh.v1.TaskRef
+	1,  // 32: stepmesh.v1.Release.reason:type_name -> stepmesh.v1.ReleaseReason
+	2,  // 33: stepmesh.v1.Task.kind:type_name -> stepmesh.v1.TaskKind
+	46, // 34: stepmesh.v1.Task.first_attempt_at:type_name -> google.protobuf.Timestamp
+	27, // 35: stepmesh.v1.Task.state:type_name -> stepmesh.v1.ChannelValue
+	47, // 36: stepmesh.v1.Task.writes:type_name -> stepmesh.v1.Write
+	48, // 37: stepmesh.v1.Task.answers:type_name -> stepmesh.v1.Answer
+	49, // 38: stepmesh.v1.Task.stream_modes:type_name -> stepmesh.v1.StreamMode
+	50, // 39: stepmesh.v1.Task.failure:type_name -> stepmesh.v1.Error
+	19, // 40: stepmesh.v1.Task.ref:type_name -> stepmesh.v1.TaskRef
+	51, // 41: stepmesh.v1.Task.user:type_name -> stepmesh.v1.User
+	26, // 42: stepmesh.v1.Task.built_from:type_name -> stepmesh.v1.BuildSettings
+	25, // 43: stepmesh.v1.Task.turns:type_name -> stepmesh.v1.Turn
+	51, // 44: stepmesh.v1.BuildSettings.user:type_name -> stepmesh.v1.User
+	28, // 45: stepmesh.v1.ChannelValue.deltas:type_name -> stepmesh.v1.Delta
+	29, // 46: stepmesh.v1.Delta.edits:type_name -> stepmesh.v1.Edit
+	49, // 47: stepmesh.v1.Emit.mode:type_name -> stepmesh.v1.StreamMode
+	35, // 48: stepmesh.v1.Request.call:type_name -> stepmesh.v1.Call
+	52, // 49: stepmesh.v1.Request.get_item:type_name -> stepmesh.v1.ItemKey
+	53, // 50: stepmesh.v1.Request.put_item:type_name -> stepmesh.v1.ItemWrite
+	52, // 51: stepmesh.v1.Request.delete_item:type_name -> stepmesh.v1.ItemKey
+	54, // 52: stepmesh.v1.Request.search_items:type_name -> stepmesh.v1.ItemQuery
+	55, // 53: stepmesh.v1.Request.list_paths:type_name -> stepmesh.v1.PathQuery
+	36, // 54: stepmesh.v1.Request.put_cache:type_name -> stepmesh.v1.CacheWrite
+	37, // 55: stepmesh.v1.Request.put_journal:type_name -> stepmesh.v1.Journal
+	39, // 56: stepmesh.v1.Request.list_journal:type_name -> stepmesh.v1.JournalQuery
+	56, // 57: stepmesh.v1.Request.list_tools:type_name -> stepmesh.v1.ToolQuery
+	57, // 58: stepmesh.v1.Request.put_items:type_name -> stepmesh.v1.ItemWrites
+	58, // 59: stepmesh.v1.Request.open_stages:type_name -> stepmesh.v1.Stages
+	59, // 60: stepmesh.v1.Request.get_checkpoint:type_name -> stepmesh.v1.Invocation
+	60, // 61: stepmesh.v1.Request.put_checkpoint:type_name -> stepmesh.v1.InvokedCheckpoint
+	61, // 62: stepmesh.v1.Request.put_task:type_name -> stepmesh.v1.InvokedTask
+	62, // 63: stepmesh.v1.Request.list_tasks:type_name -> stepmesh.v1.InvokedTaskQuery
+	63, // 64: stepmesh.v1.Request.report_usage:type_name -> stepmesh.v1.UsageReport
+	34, // 65: stepmesh.v1.Request.tool_use:type_name -> stepmesh.v1.ToolUse
+	3,  // 66: stepmesh.v1.ToolUse.step:type_name -> stepmesh.v1.ToolUse.Step
+	45, // 67: stepmesh.v1.Call.sleep:type_name -> google.protobuf.Duration
+	64, // 68: stepmesh.v1.Call.event:type_name -> stepmesh.v1.EventWait
+	65, // 69: stepmesh.v1.Call.retry:type_name -> stepmesh.v1.RetryPolicy
+	66, // 70: stepmesh.v1.Call.timeouts:type_name -> stepmesh.v1.Timeouts
+	45, // 71: stepmesh.v1.CacheWrite.ttl:type_name -> google.protobuf.Duration
+	38, // 72: stepmesh.v1.Journal.entries:type_name -> stepmesh.v1.JournalEntry
+	50, // 73: stepmesh.v1.Reply.error:type_name -> stepmesh.v1.Error
+	43, // 74: stepmesh.v1.Reply.interrupted:type_name -> stepmesh.v1.Interrupted
+	46, // 75: stepmesh.v1.Reply.suspended_until:type_name -> google.protobuf.Timestamp
+	67, // 76: stepmesh.v1.Reply.items:type_name -> stepmesh.v1.ItemPage
+	68, // 77: stepmesh.v1.Reply.paths:type_name -> stepmesh.v1.PathPage
+	37, // 78: stepmesh.v1.Reply.journal:type_name -> stepmesh.v1.Journal
+	69, // 79: stepmesh.v1.Reply.tools:type_name -> stepmesh.v1.Tools
+	58, // 80: stepmesh.v1.Reply.stages:type_name -> stepmesh.v1.Stages
+	60, // 81: stepmesh.v1.Reply.checkpoint:type_name -> stepmesh.v1.InvokedCheckpoint
+	70, // 82: stepmesh.v1.Reply.tasks:type_name -> stepmesh.v1.InvokedTasks
+	71, // 83: stepmesh.v1.TaskResult.update:type_name -> stepmesh.v1.Update
+	71, // 84: stepmesh.v1.TaskResult.parent:type_name -> stepmesh.v1.Update
+	43, // 85: stepmesh.v1.TaskResult.interrupted:type_name -> stepmesh.v1.Interrupted
+	44, // 86: stepmesh.v1.TaskResult.failure:type_name -> stepmesh.v1.Failure
+	46, // 87: stepmesh.v1.TaskResult.suspended_until:type_name -> google.protobuf.Timestamp
+	72, // 88: stepmesh.v1.TaskResult.shape:type_name -> stepmesh.v1.GraphSpec
+	42, // 89: stepmesh.v1.TaskResult.pieces:type_name -> stepmesh.v1.Pieces
+	73, // 90: stepmesh.v1.Pieces.pieces:type_name -> stepmesh.v1.Piece
+	74, // 91: stepmesh.v1.Interrupted.interrupts:type_name -> stepmesh.v1.Interrupt
+	50, // 92: stepmesh.v1.Failure.error:type_name -> stepmesh.v1.Error
+	4,  // 93: stepmesh.v1.WorkerService.Work:input_type -> stepmesh.v1.WorkRequest
+	5,  // 94: stepmesh.v1.WorkerService.Work:output_type -> stepmesh.v1.WorkResponse
+	94, // [94:95] is the sub-list for method output_type
+	93, // [93:94] is the sub-list for method input_type
+	93, // [93:93] is the sub-list for extension type_name
+	93, // [93:93] is the sub-list for extension extendee
+	0,  // [0:93] is the sub-list for field type_name
 }
 
 func init() { file_stepmesh_v1_worker_proto_init() }
@@ -4629,10 +4697,11 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*CoordinatorMessage_Release)(nil),
 		(*CoordinatorMessage_WrapUp)(nil),
 		(*CoordinatorMessage_Dismissal)(nil),
+		(*CoordinatorMessage_DirectTicket)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[20].OneofWrappers = []any{}
-	file_stepmesh_v1_worker_proto_msgTypes[27].OneofWrappers = []any{}
-	file_stepmesh_v1_worker_proto_msgTypes[28].OneofWrappers = []any{
+	file_stepmesh_v1_worker_proto_msgTypes[21].OneofWrappers = []any{}
+	file_stepmesh_v1_worker_proto_msgTypes[28].OneofWrappers = []any{}
+	file_stepmesh_v1_worker_proto_msgTypes[29].OneofWrappers = []any{
 		(*Request_Call)(nil),
 		(*Request_TakeAnswer)(nil),
 		(*Request_GetItem)(nil),
@@ -4656,7 +4725,7 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*Request_ReportUsage)(nil),
 		(*Request_ToolUse)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[30].OneofWrappers = []any{
+	file_stepmesh_v1_worker_proto_msgTypes[31].OneofWrappers = []any{
 		(*Call_Node)(nil),
 		(*Call_Name)(nil),
 		(*Call_Graph)(nil),
@@ -4665,7 +4734,7 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*Call_Tool)(nil),
 		(*Call_Event)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[35].OneofWrappers = []any{
+	file_stepmesh_v1_worker_proto_msgTypes[36].OneofWrappers = []any{
 		(*Reply_Error)(nil),
 		(*Reply_Value)(nil),
 		(*Reply_Interrupted)(nil),
@@ -4679,7 +4748,7 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*Reply_Checkpoint)(nil),
 		(*Reply_Tasks)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[36].OneofWrappers = []any{
+	file_stepmesh_v1_worker_proto_msgTypes[37].OneofWrappers = []any{
 		(*TaskResult_Update)(nil),
 		(*TaskResult_Parent)(nil),
 		(*TaskResult_Value)(nil),
@@ -4689,14 +4758,14 @@ func file_stepmesh_v1_worker_proto_init() {
 		(*TaskResult_Shape)(nil),
 		(*TaskResult_Pieces)(nil),
 	}
-	file_stepmesh_v1_worker_proto_msgTypes[39].OneofWrappers = []any{}
+	file_stepmesh_v1_worker_proto_msgTypes[40].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stepmesh_v1_worker_proto_rawDesc), len(file_stepmesh_v1_worker_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   40,
+			NumMessages:   41,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

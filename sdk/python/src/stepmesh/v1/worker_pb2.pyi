@@ -101,13 +101,11 @@ class Leaving(_message.Message):
     def __init__(self, finishing_runs: bool = ...) -> None: ...
 
 class Dismissal(_message.Message):
-    __slots__ = ("last_of_version",)
-    LAST_OF_VERSION_FIELD_NUMBER: _ClassVar[int]
-    last_of_version: bool
-    def __init__(self, last_of_version: bool = ...) -> None: ...
+    __slots__ = ()
+    def __init__(self) -> None: ...
 
 class CoordinatorMessage(_message.Message):
-    __slots__ = ("handle", "welcome", "heartbeat", "task", "attached", "emit_ack", "reply", "release", "wrap_up", "dismissal")
+    __slots__ = ("handle", "welcome", "heartbeat", "task", "attached", "emit_ack", "reply", "release", "wrap_up", "dismissal", "direct_ticket")
     HANDLE_FIELD_NUMBER: _ClassVar[int]
     WELCOME_FIELD_NUMBER: _ClassVar[int]
     HEARTBEAT_FIELD_NUMBER: _ClassVar[int]
@@ -118,6 +116,7 @@ class CoordinatorMessage(_message.Message):
     RELEASE_FIELD_NUMBER: _ClassVar[int]
     WRAP_UP_FIELD_NUMBER: _ClassVar[int]
     DISMISSAL_FIELD_NUMBER: _ClassVar[int]
+    DIRECT_TICKET_FIELD_NUMBER: _ClassVar[int]
     handle: int
     welcome: Welcome
     heartbeat: Heartbeat
@@ -128,7 +127,16 @@ class CoordinatorMessage(_message.Message):
     release: Release
     wrap_up: WrapUp
     dismissal: Dismissal
-    def __init__(self, handle: _Optional[int] = ..., welcome: _Optional[_Union[Welcome, _Mapping]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ..., task: _Optional[_Union[Task, _Mapping]] = ..., attached: _Optional[_Union[Attached, _Mapping]] = ..., emit_ack: _Optional[_Union[EmitAck, _Mapping]] = ..., reply: _Optional[_Union[Reply, _Mapping]] = ..., release: _Optional[_Union[Release, _Mapping]] = ..., wrap_up: _Optional[_Union[WrapUp, _Mapping]] = ..., dismissal: _Optional[_Union[Dismissal, _Mapping]] = ...) -> None: ...
+    direct_ticket: DirectTicket
+    def __init__(self, handle: _Optional[int] = ..., welcome: _Optional[_Union[Welcome, _Mapping]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ..., task: _Optional[_Union[Task, _Mapping]] = ..., attached: _Optional[_Union[Attached, _Mapping]] = ..., emit_ack: _Optional[_Union[EmitAck, _Mapping]] = ..., reply: _Optional[_Union[Reply, _Mapping]] = ..., release: _Optional[_Union[Release, _Mapping]] = ..., wrap_up: _Optional[_Union[WrapUp, _Mapping]] = ..., dismissal: _Optional[_Union[Dismissal, _Mapping]] = ..., direct_ticket: _Optional[_Union[DirectTicket, _Mapping]] = ...) -> None: ...
+
+class DirectTicket(_message.Message):
+    __slots__ = ("consumer", "ticket")
+    CONSUMER_FIELD_NUMBER: _ClassVar[int]
+    TICKET_FIELD_NUMBER: _ClassVar[int]
+    consumer: str
+    ticket: Ticket
+    def __init__(self, consumer: _Optional[str] = ..., ticket: _Optional[_Union[Ticket, _Mapping]] = ...) -> None: ...
 
 class WrapUp(_message.Message):
     __slots__ = ()

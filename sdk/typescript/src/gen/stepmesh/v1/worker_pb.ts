@@ -30,7 +30,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file stepmesh/v1/worker.proto.
  */
 export const file_stepmesh_v1_worker: GenFile = /*@__PURE__*/
-  fileDesc("ChhzdGVwbWVzaC92MS93b3JrZXIucHJvdG8SC3N0ZXBtZXNoLnYxIjsKC1dvcmtSZXF1ZXN0EiwKCG1lc3NhZ2VzGAEgAygLMhouc3RlcG1lc2gudjEuV29ya2VyTWVzc2FnZSJBCgxXb3JrUmVzcG9uc2USMQoIbWVzc2FnZXMYASADKAsyHy5zdGVwbWVzaC52MS5Db29yZGluYXRvck1lc3NhZ2UikAMKDVdvcmtlck1lc3NhZ2USDgoGaGFuZGxlGAEgASgEEiMKBWhlbGxvGAIgASgLMhIuc3RlcG1lc2gudjEuSGVsbG9IABIrCgloZWFydGJlYXQYAyABKAsyFi5zdGVwbWVzaC52MS5IZWFydGJlYXRIABIjCgVjbGFpbRgEIAEoCzISLnN0ZXBtZXNoLnYxLkNsYWltSAASJQoGYXR0YWNoGAUgASgLMhMuc3RlcG1lc2gudjEuQXR0YWNoSAASIQoEZW1pdBgGIAEoCzIRLnN0ZXBtZXNoLnYxLkVtaXRIABIpCghwcm9ncmVzcxgHIAEoCzIVLnN0ZXBtZXNoLnYxLlByb2dyZXNzSAASJwoHcmVxdWVzdBgIIAEoCzIULnN0ZXBtZXNoLnYxLlJlcXVlc3RIABIpCgZyZXN1bHQYCSABKAsyFy5zdGVwbWVzaC52MS5UYXNrUmVzdWx0SAASJwoHbGVhdmluZxgKIAEoCzIULnN0ZXBtZXNoLnYxLkxlYXZpbmdIAEIGCgRraW5kIiEKB0xlYXZpbmcSFgoOZmluaXNoaW5nX3J1bnMYASABKAgiJAoJRGlzbWlzc2FsEhcKD2xhc3Rfb2ZfdmVyc2lvbhgBIAEoCCKdAwoSQ29vcmRpbmF0b3JNZXNzYWdlEg4KBmhhbmRsZRgBIAEoBBInCgd3ZWxjb21lGAIgASgLMhQuc3RlcG1lc2gudjEuV2VsY29tZUgAEisKCWhlYXJ0YmVhdBgDIAEoCzIWLnN0ZXBtZXNoLnYxLkhlYXJ0YmVhdEgAEiEKBHRhc2sYBCABKAsyES5zdGVwbWVzaC52MS5UYXNrSAASKQoIYXR0YWNoZWQYBSABKAsyFS5zdGVwbWVzaC52MS5BdHRhY2hlZEgAEigKCGVtaXRfYWNrGAYgASgLMhQuc3RlcG1lc2gudjEuRW1pdEFja0gAEiMKBXJlcGx5GAcgASgLMhIuc3RlcG1lc2gudjEuUmVwbHlIABInCgdyZWxlYXNlGAggASgLMhQuc3RlcG1lc2gudjEuUmVsZWFzZUgAEiYKB3dyYXBfdXAYCSABKAsyEy5zdGVwbWVzaC52MS5XcmFwVXBIABIrCglkaXNtaXNzYWwYCiABKAsyFi5zdGVwbWVzaC52MS5EaXNtaXNzYWxIAEIGCgRraW5kIggKBldyYXBVcCJhCgVIZWxsbxIRCgluYW1lc3BhY2UYASABKAkSEQoJd29ya2VyX2lkGAIgASgJEiMKBmhvc3RlZBgDIAMoCzITLnN0ZXBtZXNoLnYxLkhvc3RlZBINCgVzbG90cxgEIAEoDSJhCgZIb3N0ZWQSDAoEcG9vbBgBIAEoCRINCgVncmFwaBgCIAEoCRIPCgd2ZXJzaW9uGAMgASgJEgwKBG5hbWUYBCABKAkSDAoEdG9vbBgFIAEoCRINCgVzbG90cxgGIAEoDSLtAQoHV2VsY29tZRIWCg5jb29yZGluYXRvcl9pZBgBIAEoCRIgCgVwZWVycxgCIAMoCzIRLnN0ZXBtZXNoLnYxLlBlZXISNQoSaGVhcnRiZWF0X2ludGVydmFsGAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEigKBWdyYWNlGAQgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEhEKCW1heF9ieXRlcxgFIAEoBBIQCghuYXRzX3VybBgGIAEoCRIiCgZxdWV1ZXMYByADKAsyEi5zdGVwbWVzaC52MS5RdWV1ZSIjCgRQZWVyEgoKAmlkGAEgASgJEg8KB2FkZHJlc3MYAiABKAkiRwoFUXVldWUSDgoGc3RyZWFtGAEgASgJEhAKCGNvbnN1bWVyGAIgASgJEg0KBXF1aWNrGAMgASgIEg0KBXNsb3RzGAQgASgNImoKCUhlYXJ0YmVhdBIgCgVwZWVycxgBIAMoCzIRLnN0ZXBtZXNoLnYxLlBlZXISFgoOdXBjb21pbmdfYnl0ZXMYAiABKAQSIwoGaG9sZHVwGAMgASgOMhMuc3RlcG1lc2gudjEuSG9sZHVwIl0KBlRpY2tldBINCgVvd25lchgBIAEoCRIiCgR0YXNrGAIgASgLMhQuc3RlcG1lc2gudjEuVGFza1JlZhINCgVhbG9uZRgDIAEoCBIRCglzdXNwaWNpb24YBCABKA0iPQoHVGFza1JlZhISCgp0aHJlYWRfa2V5GAEgASgJEg8KB3Rhc2tfaWQYAiABKAkSDQoFbGVhc2UYAyABKAYicQoFQ2xhaW0SIgoEdGFzaxgBIAEoCzIULnN0ZXBtZXNoLnYxLlRhc2tSZWYSFwoPY2FjaGVkX3ZlcnNpb25zGAIgAygGEhcKD3JlcG9ydHNfd2FpdGluZxgDIAEoCBISCgp3YWl0c190dXJuGAQgASgIIiwKBkF0dGFjaBIiCgR0YXNrGAEgASgLMhQuc3RlcG1lc2gudjEuVGFza1JlZiIKCghBdHRhY2hlZCJECgdSZWxlYXNlEioKBnJlYXNvbhgBIAEoDjIaLnN0ZXBtZXNoLnYxLlJlbGVhc2VSZWFzb24SDQoFb3duZXIYAiABKAki7QcKBFRhc2sSIwoEa2luZBgBIAEoDjIVLnN0ZXBtZXNoLnYxLlRhc2tLaW5kEg0KBWdyYXBoGAIgASgJEg8KB3ZlcnNpb24YAyABKAkSDAoEcGF0aBgEIAMoCRIMCgRub2RlGAUgASgJEhEKCXRocmVhZF9pZBgGIAEoCRIOCgZydW5faWQYByABKAkSFQoNY2hlY2twb2ludF9pZBgIIAEoCRIVCg1jaGVja3BvaW50X25zGAkgASgJEg8KB2F0dGVtcHQYCiABKA0SEQoJZXhlY3V0aW9uGAsgASgNEjQKEGZpcnN0X2F0dGVtcHRfYXQYDCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEigKBXN0YXRlGA0gAygLMhkuc3RlcG1lc2gudjEuQ2hhbm5lbFZhbHVlEgsKA2FyZxgOIAEoDBIiCgZ3cml0ZXMYDyADKAsyEi5zdGVwbWVzaC52MS5Xcml0ZRIMCgRzdGVwGBAgASgDEgwKBHN0b3AYESABKAMSFwoPcmVjdXJzaW9uX2xpbWl0GBIgASgNEiQKB2Fuc3dlcnMYEyADKAsyEy5zdGVwbWVzaC52MS5BbnN3ZXISFAoMc3BhcmVfYW5zd2VyGBQgASgIEg4KBmNvbmZpZxgVIAEoDBIPCgdjb250ZXh0GBYgASgMEi0KDHN0cmVhbV9tb2RlcxgXIAMoDjIXLnN0ZXBtZXNoLnYxLlN0cmVhbU1vZGUSGAoQc3RyZWFtX3N1YmdyYXBocxgYIAEoCBIjCgdmYWlsdXJlGBkgASgLMhIuc3RlcG1lc2gudjEuRXJyb3ISFgoOaG9zdGVkX2J5X25hbWUYGiABKAgSIQoDcmVmGBsgASgLMhQuc3RlcG1lc2gudjEuVGFza1JlZhITCgt0cmFjZXBhcmVudBgcIAEoCRIRCgl0ZW1wb3JhcnkYHSABKAgSHwoEdXNlchgeIAEoCzIRLnN0ZXBtZXNoLnYxLlVzZXISLgoKYnVpbHRfZnJvbRgfIAEoCzIaLnN0ZXBtZXNoLnYxLkJ1aWxkU2V0dGluZ3MSIAoFdHVybnMYICADKAsyES5zdGVwbWVzaC52MS5UdXJuEg8KB3JldHJpZXMYISABKA0SDwoHaW52b2tlZBgiIAEoCBIQCghuZXdfc3RlcBgjIAEoCBITCgtmb3JtZXJfbm9kZRgkIAEoCRIXCg9pZGVtcG90ZW5jeV9rZXkYJSABKAkSEQoJZm9ybWVyX25zGFogASgJEhwKFGZvcm1lcl9jaGVja3BvaW50X2lkGFsgASgJEhUKDWxpbWl0ZWRfdG9vbHMYJiADKAkiMAoEVHVybhIMCgRzdGVwGAEgASgDEhEKBHNlbmQYAiABKA1IAIgBAUIHCgVfc2VuZCJRCg1CdWlsZFNldHRpbmdzEg4KBmNvbmZpZxgBIAEoDBIPCgdjb250ZXh0GAIgASgMEh8KBHVzZXIYAyABKAsyES5zdGVwbWVzaC52MS5Vc2VyInkKDENoYW5uZWxWYWx1ZRIPCgdjaGFubmVsGAEgASgJEg8KB3ZlcnNpb24YAiABKAYSDQoFdmFsdWUYAyABKAwSFAoMYmFzZV92ZXJzaW9uGAQgASgGEiIKBmRlbHRhcxgFIAMoCzISLnN0ZXBtZXNoLnYxLkRlbHRhIikKBURlbHRhEiAKBWVkaXRzGAEgAygLMhEuc3RlcG1lc2gudjEuRWRpdCI2CgRFZGl0Eg4KBm9mZnNldBgBIAEoBBIOCgZsZW5ndGgYAiABKAQSDgoGaW5zZXJ0GAMgASgMIlsKBEVtaXQSEAoIc2VxdWVuY2UYASABKAQSJQoEbW9kZRgCIAEoDjIXLnN0ZXBtZXNoLnYxLlN0cmVhbU1vZGUSDAoEZGF0YRgDIAEoDBIMCgRwYXRoGAQgAygJIhsKB0VtaXRBY2sSEAoIc2VxdWVuY2UYASABKAQiLAoIUHJvZ3Jlc3MSFAoHd2FpdGluZxgBIAEoCEgAiAEBQgoKCF93YWl0aW5nIrcHCgdSZXF1ZXN0EgoKAmlkGAEgASgEEiEKBGNhbGwYAiABKAsyES5zdGVwbWVzaC52MS5DYWxsSAASFQoLdGFrZV9hbnN3ZXIYAyABKAlIABIoCghnZXRfaXRlbRgEIAEoCzIULnN0ZXBtZXNoLnYxLkl0ZW1LZXlIABIqCghwdXRfaXRlbRgFIAEoCzIWLnN0ZXBtZXNoLnYxLkl0ZW1Xcml0ZUgAEisKC2RlbGV0ZV9pdGVtGAYgASgLMhQuc3RlcG1lc2gudjEuSXRlbUtleUgAEi4KDHNlYXJjaF9pdGVtcxgHIAEoCzIWLnN0ZXBtZXNoLnYxLkl0ZW1RdWVyeUgAEiwKCmxpc3RfcGF0aHMYCCABKAsyFi5zdGVwbWVzaC52MS5QYXRoUXVlcnlIABITCglnZXRfY2FjaGUYCSABKAlIABIsCglwdXRfY2FjaGUYCiABKAsyFy5zdGVwbWVzaC52MS5DYWNoZVdyaXRlSAASKwoLcHV0X2pvdXJuYWwYCyABKAsyFC5zdGVwbWVzaC52MS5Kb3VybmFsSAASMQoMbGlzdF9qb3VybmFsGAwgASgLMhkuc3RlcG1lc2gudjEuSm91cm5hbFF1ZXJ5SAASLAoKbGlzdF90b29scxgNIAEoCzIWLnN0ZXBtZXNoLnYxLlRvb2xRdWVyeUgAEiwKCXB1dF9pdGVtcxgOIAEoCzIXLnN0ZXBtZXNoLnYxLkl0ZW1Xcml0ZXNIABIqCgtvcGVuX3N0YWdlcxgUIAEoCzITLnN0ZXBtZXNoLnYxLlN0YWdlc0gAEjEKDmdldF9jaGVja3BvaW50GBUgASgLMhcuc3RlcG1lc2gudjEuSW52b2NhdGlvbkgAEjgKDnB1dF9jaGVja3BvaW50GBYgASgLMh4uc3RlcG1lc2gudjEuSW52b2tlZENoZWNrcG9pbnRIABIsCghwdXRfdGFzaxgXIAEoCzIYLnN0ZXBtZXNoLnYxLkludm9rZWRUYXNrSAASMwoKbGlzdF90YXNrcxgYIAEoCzIdLnN0ZXBtZXNoLnYxLkludm9rZWRUYXNrUXVlcnlIABIVCgtjbGVhcl9jYWNoZRgZIAEoCUgAEg8KBWJlZ2luGBogASgISAASMAoMcmVwb3J0X3VzYWdlGDwgASgLMhguc3RlcG1lc2gudjEuVXNhZ2VSZXBvcnRIABIoCgh0b29sX3VzZRg9IAEoCzIULnN0ZXBtZXNoLnYxLlRvb2xVc2VIAEIGCgRraW5kIqYBCgdUb29sVXNlEicKBHN0ZXAYASABKA4yGS5zdGVwbWVzaC52MS5Ub29sVXNlLlN0ZXASDgoGbnVtYmVyGAIgASgEEgwKBHRvb2wYAyABKAkSCwoDYXJnGAQgASgMIkcKBFN0ZXASFAoQU1RFUF9VTlNQRUNJRklFRBAAEgwKCFNURVBfQVNLEAESDQoJU1RFUF9IT0xEEAISDAoIU1RFUF9FTkQQAyLLAgoEQ2FsbBILCgNrZXkYASABKAkSDgoEbm9kZRgCIAEoCUgAEg4KBG5hbWUYAyABKAlIABIPCgVncmFwaBgEIAEoCUgAEioKBXNsZWVwGAUgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uSAASEAoGcmVjb3JkGAYgASgISAASDgoEdG9vbBgLIAEoCUgAEicKBWV2ZW50GA0gASgLMhYuc3RlcG1lc2gudjEuRXZlbnRXYWl0SAASCwoDYXJnGAcgASgMEgwKBHBvb2wYCCABKAkSJwoFcmV0cnkYCSADKAsyGC5zdGVwbWVzaC52MS5SZXRyeVBvbGljeRInCgh0aW1lb3V0cxgKIAEoCzIVLnN0ZXBtZXNoLnYxLlRpbWVvdXRzEhcKD3NoYXJlZF9jaGFubmVscxgMIAMoCUIICgZ0YXJnZXQiUAoKQ2FjaGVXcml0ZRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAwSJgoDdHRsGAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIjUKB0pvdXJuYWwSKgoHZW50cmllcxgBIAMoCzIZLnN0ZXBtZXNoLnYxLkpvdXJuYWxFbnRyeSIqCgxKb3VybmFsRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgMIj0KDEpvdXJuYWxRdWVyeRIOCgZwcmVmaXgYASABKAkSDQoFbGltaXQYAiABKA0SDgoGYmVmb3JlGAMgASgJIvIDCgVSZXBseRIKCgJpZBgBIAEoBBIjCgVlcnJvchgCIAEoCzISLnN0ZXBtZXNoLnYxLkVycm9ySAASDwoFdmFsdWUYAyABKAxIABIvCgtpbnRlcnJ1cHRlZBgEIAEoCzIYLnN0ZXBtZXNoLnYxLkludGVycnVwdGVkSAASNQoPc3VzcGVuZGVkX3VudGlsGAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcEgAEiYKBWl0ZW1zGAYgASgLMhUuc3RlcG1lc2gudjEuSXRlbVBhZ2VIABImCgVwYXRocxgHIAEoCzIVLnN0ZXBtZXNoLnYxLlBhdGhQYWdlSAASEAoGY2FjaGVkGAggASgMSAASJwoHam91cm5hbBgJIAEoCzIULnN0ZXBtZXNoLnYxLkpvdXJuYWxIABIjCgV0b29scxgKIAEoCzISLnN0ZXBtZXNoLnYxLlRvb2xzSAASJQoGc3RhZ2VzGBQgASgLMhMuc3RlcG1lc2gudjEuU3RhZ2VzSAASNAoKY2hlY2twb2ludBgVIAEoCzIeLnN0ZXBtZXNoLnYxLkludm9rZWRDaGVja3BvaW50SAASKgoFdGFza3MYFiABKAsyGS5zdGVwbWVzaC52MS5JbnZva2VkVGFza3NIAEIGCgRraW5kIvMCCgpUYXNrUmVzdWx0EiUKBnVwZGF0ZRgBIAEoCzITLnN0ZXBtZXNoLnYxLlVwZGF0ZUgAEiUKBnBhcmVudBgCIAEoCzITLnN0ZXBtZXNoLnYxLlVwZGF0ZUgAEg8KBXZhbHVlGAMgASgMSAASLwoLaW50ZXJydXB0ZWQYBCABKAsyGC5zdGVwbWVzaC52MS5JbnRlcnJ1cHRlZEgAEicKB2ZhaWx1cmUYBSABKAsyFC5zdGVwbWVzaC52MS5GYWlsdXJlSAASNQoPc3VzcGVuZGVkX3VudGlsGAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcEgAEicKBXNoYXBlGAggASgLMhYuc3RlcG1lc2gudjEuR3JhcGhTcGVjSAASJQoGcGllY2VzGAkgASgLMhMuc3RlcG1lc2gudjEuUGllY2VzSAASDgoGY2FjaGVkGAcgASgIEg0KBWRyYWluGAogASgJQgYKBGtpbmQiLAoGUGllY2VzEiIKBnBpZWNlcxgBIAMoCzISLnN0ZXBtZXNoLnYxLlBpZWNlIjkKC0ludGVycnVwdGVkEioKCmludGVycnVwdHMYASADKAsyFi5zdGVwbWVzaC52MS5JbnRlcnJ1cHQibwoHRmFpbHVyZRIhCgVlcnJvchgBIAEoCzISLnN0ZXBtZXNoLnYxLkVycm9yEhkKDHJldHJ5X3BvbGljeRgCIAEoDUgAiAEBEhUKDXJlZnVzZWRfZXZlbnQYAyABKAlCDwoNX3JldHJ5X3BvbGljeSpJCgZIb2xkdXASFgoSSE9MRFVQX1VOU1BFQ0lGSUVEEAASEgoOSE9MRFVQX0JMT0NLRUQQARITCg9IT0xEVVBfUkVTRVJWRUQQAiqeAQoNUmVsZWFzZVJlYXNvbhIeChpSRUxFQVNFX1JFQVNPTl9VTlNQRUNJRklFRBAAEhsKF1JFTEVBU0VfUkVBU09OX0FDQ0VQVEVEEAESGAoUUkVMRUFTRV9SRUFTT05fU1RBTEUQAhIcChhSRUxFQVNFX1JFQVNPTl9DQU5DRUxMRUQQAxIYChRSRUxFQVNFX1JFQVNPTl9NT1ZFRBAEKrgBCghUYXNrS2luZBIZChVUQVNLX0tJTkRfVU5TUEVDSUZJRUQQABISCg5UQVNLX0tJTkRfTk9ERRABEhMKD1RBU0tfS0lORF9ST1VURRACEhQKEFRBU0tfS0lORF9SRURVQ0UQAxISCg5UQVNLX0tJTkRfQ0FMTBAEEhIKDlRBU0tfS0lORF9UT09MEAUSEwoPVEFTS19LSU5EX0JVSUxEEAYSFQoRVEFTS19LSU5EX01JR1JBVEUQBzJQCg1Xb3JrZXJTZXJ2aWNlEj8KBFdvcmsSGC5zdGVwbWVzaC52MS5Xb3JrUmVxdWVzdBoZLnN0ZXBtZXNoLnYxLldvcmtSZXNwb25zZSgBMAFCPVABWjlnaXRodWIuY29tL3N0ZXBtZXNoL3N0ZXBtZXNoL3Byb3RvL3N0ZXBtZXNoL3YxO3N0ZXBtZXNodjFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_stepmesh_v1_error, file_stepmesh_v1_graph, file_stepmesh_v1_inbox, file_stepmesh_v1_invoked, file_stepmesh_v1_item, file_stepmesh_v1_stage, file_stepmesh_v1_tool, file_stepmesh_v1_usage, file_stepmesh_v1_user]);
+  fileDesc("ChhzdGVwbWVzaC92MS93b3JrZXIucHJvdG8SC3N0ZXBtZXNoLnYxIjsKC1dvcmtSZXF1ZXN0EiwKCG1lc3NhZ2VzGAEgAygLMhouc3RlcG1lc2gudjEuV29ya2VyTWVzc2FnZSJBCgxXb3JrUmVzcG9uc2USMQoIbWVzc2FnZXMYASADKAsyHy5zdGVwbWVzaC52MS5Db29yZGluYXRvck1lc3NhZ2UikAMKDVdvcmtlck1lc3NhZ2USDgoGaGFuZGxlGAEgASgEEiMKBWhlbGxvGAIgASgLMhIuc3RlcG1lc2gudjEuSGVsbG9IABIrCgloZWFydGJlYXQYAyABKAsyFi5zdGVwbWVzaC52MS5IZWFydGJlYXRIABIjCgVjbGFpbRgEIAEoCzISLnN0ZXBtZXNoLnYxLkNsYWltSAASJQoGYXR0YWNoGAUgASgLMhMuc3RlcG1lc2gudjEuQXR0YWNoSAASIQoEZW1pdBgGIAEoCzIRLnN0ZXBtZXNoLnYxLkVtaXRIABIpCghwcm9ncmVzcxgHIAEoCzIVLnN0ZXBtZXNoLnYxLlByb2dyZXNzSAASJwoHcmVxdWVzdBgIIAEoCzIULnN0ZXBtZXNoLnYxLlJlcXVlc3RIABIpCgZyZXN1bHQYCSABKAsyFy5zdGVwbWVzaC52MS5UYXNrUmVzdWx0SAASJwoHbGVhdmluZxgKIAEoCzIULnN0ZXBtZXNoLnYxLkxlYXZpbmdIAEIGCgRraW5kIiEKB0xlYXZpbmcSFgoOZmluaXNoaW5nX3J1bnMYASABKAgiCwoJRGlzbWlzc2FsItEDChJDb29yZGluYXRvck1lc3NhZ2USDgoGaGFuZGxlGAEgASgEEicKB3dlbGNvbWUYAiABKAsyFC5zdGVwbWVzaC52MS5XZWxjb21lSAASKwoJaGVhcnRiZWF0GAMgASgLMhYuc3RlcG1lc2gudjEuSGVhcnRiZWF0SAASIQoEdGFzaxgEIAEoCzIRLnN0ZXBtZXNoLnYxLlRhc2tIABIpCghhdHRhY2hlZBgFIAEoCzIVLnN0ZXBtZXNoLnYxLkF0dGFjaGVkSAASKAoIZW1pdF9hY2sYBiABKAsyFC5zdGVwbWVzaC52MS5FbWl0QWNrSAASIwoFcmVwbHkYByABKAsyEi5zdGVwbWVzaC52MS5SZXBseUgAEicKB3JlbGVhc2UYCCABKAsyFC5zdGVwbWVzaC52MS5SZWxlYXNlSAASJgoHd3JhcF91cBgJIAEoCzITLnN0ZXBtZXNoLnYxLldyYXBVcEgAEisKCWRpc21pc3NhbBgKIAEoCzIWLnN0ZXBtZXNoLnYxLkRpc21pc3NhbEgAEjIKDWRpcmVjdF90aWNrZXQYCyABKAsyGS5zdGVwbWVzaC52MS5EaXJlY3RUaWNrZXRIAEIGCgRraW5kIkUKDERpcmVjdFRpY2tldBIQCghjb25zdW1lchgBIAEoCRIjCgZ0aWNrZXQYAiABKAsyEy5zdGVwbWVzaC52MS5UaWNrZXQiCAoGV3JhcFVwImEKBUhlbGxvEhEKCW5hbWVzcGFjZRgBIAEoCRIRCgl3b3JrZXJfaWQYAiABKAkSIwoGaG9zdGVkGAMgAygLMhMuc3RlcG1lc2gudjEuSG9zdGVkEg0KBXNsb3RzGAQgASgNImEKBkhvc3RlZBIMCgRwb29sGAEgASgJEg0KBWdyYXBoGAIgASgJEg8KB3ZlcnNpb24YAyABKAkSDAoEbmFtZRgEIAEoCRIMCgR0b29sGAUgASgJEg0KBXNsb3RzGAYgASgNIu0BCgdXZWxjb21lEhYKDmNvb3JkaW5hdG9yX2lkGAEgASgJEiAKBXBlZXJzGAIgAygLMhEuc3RlcG1lc2gudjEuUGVlchI1ChJoZWFydGJlYXRfaW50ZXJ2YWwYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SKAoFZ3JhY2UYBCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SEQoJbWF4X2J5dGVzGAUgASgEEhAKCG5hdHNfdXJsGAYgASgJEiIKBnF1ZXVlcxgHIAMoCzISLnN0ZXBtZXNoLnYxLlF1ZXVlIiMKBFBlZXISCgoCaWQYASABKAkSDwoHYWRkcmVzcxgCIAEoCSJHCgVRdWV1ZRIOCgZzdHJlYW0YASABKAkSEAoIY29uc3VtZXIYAiABKAkSDQoFcXVpY2sYAyABKAgSDQoFc2xvdHMYBCABKA0iagoJSGVhcnRiZWF0EiAKBXBlZXJzGAEgAygLMhEuc3RlcG1lc2gudjEuUGVlchIWCg51cGNvbWluZ19ieXRlcxgCIAEoBBIjCgZob2xkdXAYAyABKA4yEy5zdGVwbWVzaC52MS5Ib2xkdXAiXQoGVGlja2V0Eg0KBW93bmVyGAEgASgJEiIKBHRhc2sYAiABKAsyFC5zdGVwbWVzaC52MS5UYXNrUmVmEg0KBWFsb25lGAMgASgIEhEKCXN1c3BpY2lvbhgEIAEoDSI9CgdUYXNrUmVmEhIKCnRocmVhZF9rZXkYASABKAkSDwoHdGFza19pZBgCIAEoCRINCgVsZWFzZRgDIAEoBiJxCgVDbGFpbRIiCgR0YXNrGAEgASgLMhQuc3RlcG1lc2gudjEuVGFza1JlZhIXCg9jYWNoZWRfdmVyc2lvbnMYAiADKAYSFwoPcmVwb3J0c193YWl0aW5nGAMgASgIEhIKCndhaXRzX3R1cm4YBCABKAgiLAoGQXR0YWNoEiIKBHRhc2sYASABKAsyFC5zdGVwbWVzaC52MS5UYXNrUmVmIgoKCEF0dGFjaGVkIkQKB1JlbGVhc2USKgoGcmVhc29uGAEgASgOMhouc3RlcG1lc2gudjEuUmVsZWFzZVJlYXNvbhINCgVvd25lchgCIAEoCSLtBwoEVGFzaxIjCgRraW5kGAEgASgOMhUuc3RlcG1lc2gudjEuVGFza0tpbmQSDQoFZ3JhcGgYAiABKAkSDwoHdmVyc2lvbhgDIAEoCRIMCgRwYXRoGAQgAygJEgwKBG5vZGUYBSABKAkSEQoJdGhyZWFkX2lkGAYgASgJEg4KBnJ1bl9pZBgHIAEoCRIVCg1jaGVja3BvaW50X2lkGAggASgJEhUKDWNoZWNrcG9pbnRfbnMYCSABKAkSDwoHYXR0ZW1wdBgKIAEoDRIRCglleGVjdXRpb24YCyABKA0SNAoQZmlyc3RfYXR0ZW1wdF9hdBgMIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASKAoFc3RhdGUYDSADKAsyGS5zdGVwbWVzaC52MS5DaGFubmVsVmFsdWUSCwoDYXJnGA4gASgMEiIKBndyaXRlcxgPIAMoCzISLnN0ZXBtZXNoLnYxLldyaXRlEgwKBHN0ZXAYECABKAMSDAoEc3RvcBgRIAEoAxIXCg9yZWN1cnNpb25fbGltaXQYEiABKA0SJAoHYW5zd2VycxgTIAMoCzITLnN0ZXBtZXNoLnYxLkFuc3dlchIUCgxzcGFyZV9hbnN3ZXIYFCABKAgSDgoGY29uZmlnGBUgASgMEg8KB2NvbnRleHQYFiABKAwSLQoMc3RyZWFtX21vZGVzGBcgAygOMhcuc3RlcG1lc2gudjEuU3RyZWFtTW9kZRIYChBzdHJlYW1fc3ViZ3JhcGhzGBggASgIEiMKB2ZhaWx1cmUYGSABKAsyEi5zdGVwbWVzaC52MS5FcnJvchIWCg5ob3N0ZWRfYnlfbmFtZRgaIAEoCBIhCgNyZWYYGyABKAsyFC5zdGVwbWVzaC52MS5UYXNrUmVmEhMKC3RyYWNlcGFyZW50GBwgASgJEhEKCXRlbXBvcmFyeRgdIAEoCBIfCgR1c2VyGB4gASgLMhEuc3RlcG1lc2gudjEuVXNlchIuCgpidWlsdF9mcm9tGB8gASgLMhouc3RlcG1lc2gudjEuQnVpbGRTZXR0aW5ncxIgCgV0dXJucxggIAMoCzIRLnN0ZXBtZXNoLnYxLlR1cm4SDwoHcmV0cmllcxghIAEoDRIPCgdpbnZva2VkGCIgASgIEhAKCG5ld19zdGVwGCMgASgIEhMKC2Zvcm1lcl9ub2RlGCQgASgJEhcKD2lkZW1wb3RlbmN5X2tleRglIAEoCRIRCglmb3JtZXJfbnMYWiABKAkSHAoUZm9ybWVyX2NoZWNrcG9pbnRfaWQYWyABKAkSFQoNbGltaXRlZF90b29scxgmIAMoCSIwCgRUdXJuEgwKBHN0ZXAYASABKAMSEQoEc2VuZBgCIAEoDUgAiAEBQgcKBV9zZW5kIlEKDUJ1aWxkU2V0dGluZ3MSDgoGY29uZmlnGAEgASgMEg8KB2NvbnRleHQYAiABKAwSHwoEdXNlchgDIAEoCzIRLnN0ZXBtZXNoLnYxLlVzZXIieQoMQ2hhbm5lbFZhbHVlEg8KB2NoYW5uZWwYASABKAkSDwoHdmVyc2lvbhgCIAEoBhINCgV2YWx1ZRgDIAEoDBIUCgxiYXNlX3ZlcnNpb24YBCABKAYSIgoGZGVsdGFzGAUgAygLMhIuc3RlcG1lc2gudjEuRGVsdGEiKQoFRGVsdGESIAoFZWRpdHMYASADKAsyES5zdGVwbWVzaC52MS5FZGl0IjYKBEVkaXQSDgoGb2Zmc2V0GAEgASgEEg4KBmxlbmd0aBgCIAEoBBIOCgZpbnNlcnQYAyABKAwiWwoERW1pdBIQCghzZXF1ZW5jZRgBIAEoBBIlCgRtb2RlGAIgASgOMhcuc3RlcG1lc2gudjEuU3RyZWFtTW9kZRIMCgRkYXRhGAMgASgMEgwKBHBhdGgYBCADKAkiGwoHRW1pdEFjaxIQCghzZXF1ZW5jZRgBIAEoBCIsCghQcm9ncmVzcxIUCgd3YWl0aW5nGAEgASgISACIAQFCCgoIX3dhaXRpbmcitwcKB1JlcXVlc3QSCgoCaWQYASABKAQSIQoEY2FsbBgCIAEoCzIRLnN0ZXBtZXNoLnYxLkNhbGxIABIVCgt0YWtlX2Fuc3dlchgDIAEoCUgAEigKCGdldF9pdGVtGAQgASgLMhQuc3RlcG1lc2gudjEuSXRlbUtleUgAEioKCHB1dF9pdGVtGAUgASgLMhYuc3RlcG1lc2gudjEuSXRlbVdyaXRlSAASKwoLZGVsZXRlX2l0ZW0YBiABKAsyFC5zdGVwbWVzaC52MS5JdGVtS2V5SAASLgoMc2VhcmNoX2l0ZW1zGAcgASgLMhYuc3RlcG1lc2gudjEuSXRlbVF1ZXJ5SAASLAoKbGlzdF9wYXRocxgIIAEoCzIWLnN0ZXBtZXNoLnYxLlBhdGhRdWVyeUgAEhMKCWdldF9jYWNoZRgJIAEoCUgAEiwKCXB1dF9jYWNoZRgKIAEoCzIXLnN0ZXBtZXNoLnYxLkNhY2hlV3JpdGVIABIrCgtwdXRfam91cm5hbBgLIAEoCzIULnN0ZXBtZXNoLnYxLkpvdXJuYWxIABIxCgxsaXN0X2pvdXJuYWwYDCABKAsyGS5zdGVwbWVzaC52MS5Kb3VybmFsUXVlcnlIABIsCgpsaXN0X3Rvb2xzGA0gASgLMhYuc3RlcG1lc2gudjEuVG9vbFF1ZXJ5SAASLAoJcHV0X2l0ZW1zGA4gASgLMhcuc3RlcG1lc2gudjEuSXRlbVdyaXRlc0gAEioKC29wZW5fc3RhZ2VzGBQgASgLMhMuc3RlcG1lc2gudjEuU3RhZ2VzSAASMQoOZ2V0X2NoZWNrcG9pbnQYFSABKAsyFy5zdGVwbWVzaC52MS5JbnZvY2F0aW9uSAASOAoOcHV0X2NoZWNrcG9pbnQYFiABKAsyHi5zdGVwbWVzaC52MS5JbnZva2VkQ2hlY2twb2ludEgAEiwKCHB1dF90YXNrGBcgASgLMhguc3RlcG1lc2gudjEuSW52b2tlZFRhc2tIABIzCgpsaXN0X3Rhc2tzGBggASgLMh0uc3RlcG1lc2gudjEuSW52b2tlZFRhc2tRdWVyeUgAEhUKC2NsZWFyX2NhY2hlGBkgASgJSAASDwoFYmVnaW4YGiABKAhIABIwCgxyZXBvcnRfdXNhZ2UYPCABKAsyGC5zdGVwbWVzaC52MS5Vc2FnZVJlcG9ydEgAEigKCHRvb2xfdXNlGD0gASgLMhQuc3RlcG1lc2gudjEuVG9vbFVzZUgAQgYKBGtpbmQipgEKB1Rvb2xVc2USJwoEc3RlcBgBIAEoDjIZLnN0ZXBtZXNoLnYxLlRvb2xVc2UuU3RlcBIOCgZudW1iZXIYAiABKAQSDAoEdG9vbBgDIAEoCRILCgNhcmcYBCABKAwiRwoEU3RlcBIUChBTVEVQX1VOU1BFQ0lGSUVEEAASDAoIU1RFUF9BU0sQARINCglTVEVQX0hPTEQQAhIMCghTVEVQX0VORBADIssCCgRDYWxsEgsKA2tleRgBIAEoCRIOCgRub2RlGAIgASgJSAASDgoEbmFtZRgDIAEoCUgAEg8KBWdyYXBoGAQgASgJSAASKgoFc2xlZXAYBSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb25IABIQCgZyZWNvcmQYBiABKAhIABIOCgR0b29sGAsgASgJSAASJwoFZXZlbnQYDSABKAsyFi5zdGVwbWVzaC52MS5FdmVudFdhaXRIABILCgNhcmcYByABKAwSDAoEcG9vbBgIIAEoCRInCgVyZXRyeRgJIAMoCzIYLnN0ZXBtZXNoLnYxLlJldHJ5UG9saWN5EicKCHRpbWVvdXRzGAogASgLMhUuc3RlcG1lc2gudjEuVGltZW91dHMSFwoPc2hhcmVkX2NoYW5uZWxzGAwgAygJQggKBnRhcmdldCJQCgpDYWNoZVdyaXRlEgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoDBImCgN0dGwYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iNQoHSm91cm5hbBIqCgdlbnRyaWVzGAEgAygLMhkuc3RlcG1lc2gudjEuSm91cm5hbEVudHJ5IioKDEpvdXJuYWxFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAwiPQoMSm91cm5hbFF1ZXJ5Eg4KBnByZWZpeBgBIAEoCRINCgVsaW1pdBgCIAEoDRIOCgZiZWZvcmUYAyABKAki8gMKBVJlcGx5EgoKAmlkGAEgASgEEiMKBWVycm9yGAIgASgLMhIuc3RlcG1lc2gudjEuRXJyb3JIABIPCgV2YWx1ZRgDIAEoDEgAEi8KC2ludGVycnVwdGVkGAQgASgLMhguc3RlcG1lc2gudjEuSW50ZXJydXB0ZWRIABI1Cg9zdXNwZW5kZWRfdW50aWwYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wSAASJgoFaXRlbXMYBiABKAsyFS5zdGVwbWVzaC52MS5JdGVtUGFnZUgAEiYKBXBhdGhzGAcgASgLMhUuc3RlcG1lc2gudjEuUGF0aFBhZ2VIABIQCgZjYWNoZWQYCCABKAxIABInCgdqb3VybmFsGAkgASgLMhQuc3RlcG1lc2gudjEuSm91cm5hbEgAEiMKBXRvb2xzGAogASgLMhIuc3RlcG1lc2gudjEuVG9vbHNIABIlCgZzdGFnZXMYFCABKAsyEy5zdGVwbWVzaC52MS5TdGFnZXNIABI0CgpjaGVja3BvaW50GBUgASgLMh4uc3RlcG1lc2gudjEuSW52b2tlZENoZWNrcG9pbnRIABIqCgV0YXNrcxgWIAEoCzIZLnN0ZXBtZXNoLnYxLkludm9rZWRUYXNrc0gAQgYKBGtpbmQi8wIKClRhc2tSZXN1bHQSJQoGdXBkYXRlGAEgASgLMhMuc3RlcG1lc2gudjEuVXBkYXRlSAASJQoGcGFyZW50GAIgASgLMhMuc3RlcG1lc2gudjEuVXBkYXRlSAASDwoFdmFsdWUYAyABKAxIABIvCgtpbnRlcnJ1cHRlZBgEIAEoCzIYLnN0ZXBtZXNoLnYxLkludGVycnVwdGVkSAASJwoHZmFpbHVyZRgFIAEoCzIULnN0ZXBtZXNoLnYxLkZhaWx1cmVIABI1Cg9zdXNwZW5kZWRfdW50aWwYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wSAASJwoFc2hhcGUYCCABKAsyFi5zdGVwbWVzaC52MS5HcmFwaFNwZWNIABIlCgZwaWVjZXMYCSABKAsyEy5zdGVwbWVzaC52MS5QaWVjZXNIABIOCgZjYWNoZWQYByABKAgSDQoFZHJhaW4YCiABKAlCBgoEa2luZCIsCgZQaWVjZXMSIgoGcGllY2VzGAEgAygLMhIuc3RlcG1lc2gudjEuUGllY2UiOQoLSW50ZXJydXB0ZWQSKgoKaW50ZXJydXB0cxgBIAMoCzIWLnN0ZXBtZXNoLnYxLkludGVycnVwdCJvCgdGYWlsdXJlEiEKBWVycm9yGAEgASgLMhIuc3RlcG1lc2gudjEuRXJyb3ISGQoMcmV0cnlfcG9saWN5GAIgASgNSACIAQESFQoNcmVmdXNlZF9ldmVudBgDIAEoCUIPCg1fcmV0cnlfcG9saWN5KkkKBkhvbGR1cBIWChJIT0xEVVBfVU5TUEVDSUZJRUQQABISCg5IT0xEVVBfQkxPQ0tFRBABEhMKD0hPTERVUF9SRVNFUlZFRBACKp4BCg1SZWxlYXNlUmVhc29uEh4KGlJFTEVBU0VfUkVBU09OX1VOU1BFQ0lGSUVEEAASGwoXUkVMRUFTRV9SRUFTT05fQUNDRVBURUQQARIYChRSRUxFQVNFX1JFQVNPTl9TVEFMRRACEhwKGFJFTEVBU0VfUkVBU09OX0NBTkNFTExFRBADEhgKFFJFTEVBU0VfUkVBU09OX01PVkVEEAQquAEKCFRhc2tLaW5kEhkKFVRBU0tfS0lORF9VTlNQRUNJRklFRBAAEhIKDlRBU0tfS0lORF9OT0RFEAESEwoPVEFTS19LSU5EX1JPVVRFEAISFAoQVEFTS19LSU5EX1JFRFVDRRADEhIKDlRBU0tfS0lORF9DQUxMEAQSEgoOVEFTS19LSU5EX1RPT0wQBRITCg9UQVNLX0tJTkRfQlVJTEQQBhIVChFUQVNLX0tJTkRfTUlHUkFURRAHMlAKDVdvcmtlclNlcnZpY2USPwoEV29yaxIYLnN0ZXBtZXNoLnYxLldvcmtSZXF1ZXN0Ghkuc3RlcG1lc2gudjEuV29ya1Jlc3BvbnNlKAEwAUI9UAFaOWdpdGh1Yi5jb20vc3RlcG1lc2gvc3RlcG1lc2gvcHJvdG8vc3RlcG1lc2gvdjE7c3RlcG1lc2h2MWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_stepmesh_v1_error, file_stepmesh_v1_graph, file_stepmesh_v1_inbox, file_stepmesh_v1_invoked, file_stepmesh_v1_item, file_stepmesh_v1_stage, file_stepmesh_v1_tool, file_stepmesh_v1_usage, file_stepmesh_v1_user]);
 
 /**
  * WorkRequest holds whatever messages were ready to be sent.
@@ -178,13 +178,6 @@ export const LeavingSchema: GenMessage<Leaving> = /*@__PURE__*/
  * @generated from message stepmesh.v1.Dismissal
  */
 export type Dismissal = Message<"stepmesh.v1.Dismissal"> & {
-  /**
-   * No other worker takes the tasks of one of its versions. The calls of the tasks that it holds may
-   * then still need it, in a run that this coordinator has yet to take over.
-   *
-   * @generated from field: bool last_of_version = 1;
-   */
-  lastOfVersion: boolean;
 };
 
 /**
@@ -260,6 +253,12 @@ export type CoordinatorMessage = Message<"stepmesh.v1.CoordinatorMessage"> & {
      */
     value: Dismissal;
     case: "dismissal";
+  } | {
+    /**
+     * @generated from field: stepmesh.v1.DirectTicket direct_ticket = 11;
+     */
+    value: DirectTicket;
+    case: "directTicket";
   } | { case: undefined; value?: undefined };
 };
 
@@ -269,6 +268,35 @@ export type CoordinatorMessage = Message<"stepmesh.v1.CoordinatorMessage"> & {
  */
 export const CoordinatorMessageSchema: GenMessage<CoordinatorMessage> = /*@__PURE__*/
   messageDesc(file_stepmesh_v1_worker, 5);
+
+/**
+ * DirectTicket offers a task that runs inside the handle's, because its queue has no worker. A worker
+ * that is leaving gets the calls of its own tasks in this way. Ignore it unless you host the queue.
+ *
+ * @generated from message stepmesh.v1.DirectTicket
+ */
+export type DirectTicket = Message<"stepmesh.v1.DirectTicket"> & {
+  /**
+   * The queue's.
+   *
+   * @generated from field: string consumer = 1;
+   */
+  consumer: string;
+
+  /**
+   * Its task has no thread key. Claim it with that of the handle's task.
+   *
+   * @generated from field: stepmesh.v1.Ticket ticket = 2;
+   */
+  ticket?: Ticket | undefined;
+};
+
+/**
+ * Describes the message stepmesh.v1.DirectTicket.
+ * Use `create(DirectTicketSchema)` to create a new message.
+ */
+export const DirectTicketSchema: GenMessage<DirectTicket> = /*@__PURE__*/
+  messageDesc(file_stepmesh_v1_worker, 6);
 
 /**
  * WrapUp says that another task has failed the superstep of a LangGraph program. A task that can be
@@ -284,7 +312,7 @@ export type WrapUp = Message<"stepmesh.v1.WrapUp"> & {
  * Use `create(WrapUpSchema)` to create a new message.
  */
 export const WrapUpSchema: GenMessage<WrapUp> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 6);
+  messageDesc(file_stepmesh_v1_worker, 7);
 
 /**
  * Hello is the first message of a stream.
@@ -324,7 +352,7 @@ export type Hello = Message<"stepmesh.v1.Hello"> & {
  * Use `create(HelloSchema)` to create a new message.
  */
 export const HelloSchema: GenMessage<Hello> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 7);
+  messageDesc(file_stepmesh_v1_worker, 8);
 
 /**
  * Hosted is something a worker can run: one pool's part of a graph version, a name or a tool.
@@ -374,7 +402,7 @@ export type Hosted = Message<"stepmesh.v1.Hosted"> & {
  * Use `create(HostedSchema)` to create a new message.
  */
 export const HostedSchema: GenMessage<Hosted> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 8);
+  messageDesc(file_stepmesh_v1_worker, 9);
 
 /**
  * Welcome answers Hello.
@@ -429,7 +457,7 @@ export type Welcome = Message<"stepmesh.v1.Welcome"> & {
  * Use `create(WelcomeSchema)` to create a new message.
  */
 export const WelcomeSchema: GenMessage<Welcome> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 9);
+  messageDesc(file_stepmesh_v1_worker, 10);
 
 /**
  * Peer is a coordinator. Its id is new each time it takes a lease.
@@ -453,7 +481,7 @@ export type Peer = Message<"stepmesh.v1.Peer"> & {
  * Use `create(PeerSchema)` to create a new message.
  */
 export const PeerSchema: GenMessage<Peer> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 10);
+  messageDesc(file_stepmesh_v1_worker, 11);
 
 /**
  * Queue is a durable JetStream pull consumer, which coordinators create and keep in being.
@@ -491,7 +519,7 @@ export type Queue = Message<"stepmesh.v1.Queue"> & {
  * Use `create(QueueSchema)` to create a new message.
  */
 export const QueueSchema: GenMessage<Queue> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 11);
+  messageDesc(file_stepmesh_v1_worker, 12);
 
 /**
  * Heartbeat shows that its sender is alive. A coordinator answers each with its own, and sends
@@ -529,7 +557,7 @@ export type Heartbeat = Message<"stepmesh.v1.Heartbeat"> & {
  * Use `create(HeartbeatSchema)` to create a new message.
  */
 export const HeartbeatSchema: GenMessage<Heartbeat> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 12);
+  messageDesc(file_stepmesh_v1_worker, 13);
 
 /**
  * Ticket is the body of a NATS message. It may be lost, repeated or out of date.
@@ -572,7 +600,7 @@ export type Ticket = Message<"stepmesh.v1.Ticket"> & {
  * Use `create(TicketSchema)` to create a new message.
  */
 export const TicketSchema: GenMessage<Ticket> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 13);
+  messageDesc(file_stepmesh_v1_worker, 14);
 
 /**
  * TaskRef names one execution of a task. Workers pass it back unchanged.
@@ -606,7 +634,7 @@ export type TaskRef = Message<"stepmesh.v1.TaskRef"> & {
  * Use `create(TaskRefSchema)` to create a new message.
  */
 export const TaskRefSchema: GenMessage<TaskRef> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 14);
+  messageDesc(file_stepmesh_v1_worker, 15);
 
 /**
  * Claim asks for a ticket's task.
@@ -648,7 +676,7 @@ export type Claim = Message<"stepmesh.v1.Claim"> & {
  * Use `create(ClaimSchema)` to create a new message.
  */
 export const ClaimSchema: GenMessage<Claim> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 15);
+  messageDesc(file_stepmesh_v1_worker, 16);
 
 /**
  * Attach asks to keep a claimed task on this stream.
@@ -667,7 +695,7 @@ export type Attach = Message<"stepmesh.v1.Attach"> & {
  * Use `create(AttachSchema)` to create a new message.
  */
 export const AttachSchema: GenMessage<Attach> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 16);
+  messageDesc(file_stepmesh_v1_worker, 17);
 
 /**
  * Attached says that the task is still the worker's.
@@ -682,7 +710,7 @@ export type Attached = Message<"stepmesh.v1.Attached"> & {
  * Use `create(AttachedSchema)` to create a new message.
  */
 export const AttachedSchema: GenMessage<Attached> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 17);
+  messageDesc(file_stepmesh_v1_worker, 18);
 
 /**
  * Release ends a handle on this stream. Unless the task has moved, stop it and forget it.
@@ -708,7 +736,7 @@ export type Release = Message<"stepmesh.v1.Release"> & {
  * Use `create(ReleaseSchema)` to create a new message.
  */
 export const ReleaseSchema: GenMessage<Release> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 18);
+  messageDesc(file_stepmesh_v1_worker, 19);
 
 /**
  * Task grants a claim.
@@ -979,7 +1007,7 @@ export type Task = Message<"stepmesh.v1.Task"> & {
  * Use `create(TaskSchema)` to create a new message.
  */
 export const TaskSchema: GenMessage<Task> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 19);
+  messageDesc(file_stepmesh_v1_worker, 20);
 
 /**
  * Turn is a task's place in its graph's run.
@@ -1005,7 +1033,7 @@ export type Turn = Message<"stepmesh.v1.Turn"> & {
  * Use `create(TurnSchema)` to create a new message.
  */
 export const TurnSchema: GenMessage<Turn> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 20);
+  messageDesc(file_stepmesh_v1_worker, 21);
 
 /**
  * BuildSettings are those of an earlier run, whose shape the task's run goes on with.
@@ -1034,7 +1062,7 @@ export type BuildSettings = Message<"stepmesh.v1.BuildSettings"> & {
  * Use `create(BuildSettingsSchema)` to create a new message.
  */
 export const BuildSettingsSchema: GenMessage<BuildSettings> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 21);
+  messageDesc(file_stepmesh_v1_worker, 22);
 
 /**
  * ChannelValue gives a value in full, or by reference to one that the worker holds: see
@@ -1078,7 +1106,7 @@ export type ChannelValue = Message<"stepmesh.v1.ChannelValue"> & {
  * Use `create(ChannelValueSchema)` to create a new message.
  */
 export const ChannelValueSchema: GenMessage<ChannelValue> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 22);
+  messageDesc(file_stepmesh_v1_worker, 23);
 
 /**
  * Delta builds a text from the one before it, by joining what its edits give.
@@ -1097,7 +1125,7 @@ export type Delta = Message<"stepmesh.v1.Delta"> & {
  * Use `create(DeltaSchema)` to create a new message.
  */
 export const DeltaSchema: GenMessage<Delta> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 23);
+  messageDesc(file_stepmesh_v1_worker, 24);
 
 /**
  * Edit gives `length` bytes of the earlier text from `offset`, followed by `insert`.
@@ -1126,7 +1154,7 @@ export type Edit = Message<"stepmesh.v1.Edit"> & {
  * Use `create(EditSchema)` to create a new message.
  */
 export const EditSchema: GenMessage<Edit> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 24);
+  messageDesc(file_stepmesh_v1_worker, 25);
 
 /**
  * Emit adds an event to the run's stream.
@@ -1167,7 +1195,7 @@ export type Emit = Message<"stepmesh.v1.Emit"> & {
  * Use `create(EmitSchema)` to create a new message.
  */
 export const EmitSchema: GenMessage<Emit> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 25);
+  messageDesc(file_stepmesh_v1_worker, 26);
 
 /**
  * EmitAck says that events up to `sequence` are stored. Keep at most 1024 events, or about
@@ -1187,7 +1215,7 @@ export type EmitAck = Message<"stepmesh.v1.EmitAck"> & {
  * Use `create(EmitAckSchema)` to create a new message.
  */
 export const EmitAckSchema: GenMessage<EmitAck> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 26);
+  messageDesc(file_stepmesh_v1_worker, 27);
 
 /**
  * Progress restarts the task's idle timeout.
@@ -1208,7 +1236,7 @@ export type Progress = Message<"stepmesh.v1.Progress"> & {
  * Use `create(ProgressSchema)` to create a new message.
  */
 export const ProgressSchema: GenMessage<Progress> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 27);
+  messageDesc(file_stepmesh_v1_worker, 28);
 
 /**
  * Request is a call from inside a task. Several may be open at once, and each is safe to repeat.
@@ -1387,7 +1415,7 @@ export type Request = Message<"stepmesh.v1.Request"> & {
  * Use `create(RequestSchema)` to create a new message.
  */
 export const RequestSchema: GenMessage<Request> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 28);
+  messageDesc(file_stepmesh_v1_worker, 29);
 
 /**
  * ToolUse holds one call of a tool that runs inside the task to the limits on that tool. The worker
@@ -1426,7 +1454,7 @@ export type ToolUse = Message<"stepmesh.v1.ToolUse"> & {
  * Use `create(ToolUseSchema)` to create a new message.
  */
 export const ToolUseSchema: GenMessage<ToolUse> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 29);
+  messageDesc(file_stepmesh_v1_worker, 30);
 
 /**
  * @generated from enum stepmesh.v1.ToolUse.Step
@@ -1464,7 +1492,7 @@ export enum ToolUse_Step {
  * Describes the enum stepmesh.v1.ToolUse.Step.
  */
 export const ToolUse_StepSchema: GenEnum<ToolUse_Step> = /*@__PURE__*/
-  enumDesc(file_stepmesh_v1_worker, 29, 0);
+  enumDesc(file_stepmesh_v1_worker, 30, 0);
 
 /**
  * Call starts a child task, or joins it, or returns its stored result.
@@ -1576,7 +1604,7 @@ export type Call = Message<"stepmesh.v1.Call"> & {
  * Use `create(CallSchema)` to create a new message.
  */
 export const CallSchema: GenMessage<Call> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 30);
+  messageDesc(file_stepmesh_v1_worker, 31);
 
 /**
  * CacheWrite stores opaque bytes under a key that all threads of the namespace share.
@@ -1607,7 +1635,7 @@ export type CacheWrite = Message<"stepmesh.v1.CacheWrite"> & {
  * Use `create(CacheWriteSchema)` to create a new message.
  */
 export const CacheWriteSchema: GenMessage<CacheWrite> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 31);
+  messageDesc(file_stepmesh_v1_worker, 32);
 
 /**
  * Journal holds opaque entries that last as long as the thread. A put is atomic, and is stored
@@ -1627,7 +1655,7 @@ export type Journal = Message<"stepmesh.v1.Journal"> & {
  * Use `create(JournalSchema)` to create a new message.
  */
 export const JournalSchema: GenMessage<Journal> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 32);
+  messageDesc(file_stepmesh_v1_worker, 33);
 
 /**
  * @generated from message stepmesh.v1.JournalEntry
@@ -1649,7 +1677,7 @@ export type JournalEntry = Message<"stepmesh.v1.JournalEntry"> & {
  * Use `create(JournalEntrySchema)` to create a new message.
  */
 export const JournalEntrySchema: GenMessage<JournalEntry> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 33);
+  messageDesc(file_stepmesh_v1_worker, 34);
 
 /**
  * JournalQuery lists entries in descending order of key.
@@ -1682,7 +1710,7 @@ export type JournalQuery = Message<"stepmesh.v1.JournalQuery"> & {
  * Use `create(JournalQuerySchema)` to create a new message.
  */
 export const JournalQuerySchema: GenMessage<JournalQuery> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 34);
+  messageDesc(file_stepmesh_v1_worker, 35);
 
 /**
  * Reply answers a Request. One with no `kind` is plain success.
@@ -1782,7 +1810,7 @@ export type Reply = Message<"stepmesh.v1.Reply"> & {
  * Use `create(ReplySchema)` to create a new message.
  */
 export const ReplySchema: GenMessage<Reply> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 35);
+  messageDesc(file_stepmesh_v1_worker, 36);
 
 /**
  * TaskResult ends an execution. Wait for open calls first: any child still running is cancelled.
@@ -1872,7 +1900,7 @@ export type TaskResult = Message<"stepmesh.v1.TaskResult"> & {
  * Use `create(TaskResultSchema)` to create a new message.
  */
 export const TaskResultSchema: GenMessage<TaskResult> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 36);
+  messageDesc(file_stepmesh_v1_worker, 37);
 
 /**
  * @generated from message stepmesh.v1.Pieces
@@ -1889,7 +1917,7 @@ export type Pieces = Message<"stepmesh.v1.Pieces"> & {
  * Use `create(PiecesSchema)` to create a new message.
  */
 export const PiecesSchema: GenMessage<Pieces> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 37);
+  messageDesc(file_stepmesh_v1_worker, 38);
 
 /**
  * Interrupted lists open questions. It is empty when a called graph stopped at a breakpoint.
@@ -1908,7 +1936,7 @@ export type Interrupted = Message<"stepmesh.v1.Interrupted"> & {
  * Use `create(InterruptedSchema)` to create a new message.
  */
 export const InterruptedSchema: GenMessage<Interrupted> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 38);
+  messageDesc(file_stepmesh_v1_worker, 39);
 
 /**
  * Failure is a failed attempt.
@@ -1944,7 +1972,7 @@ export type Failure = Message<"stepmesh.v1.Failure"> & {
  * Use `create(FailureSchema)` to create a new message.
  */
 export const FailureSchema: GenMessage<Failure> = /*@__PURE__*/
-  messageDesc(file_stepmesh_v1_worker, 39);
+  messageDesc(file_stepmesh_v1_worker, 40);
 
 /**
  * @generated from enum stepmesh.v1.Holdup
