@@ -19,6 +19,7 @@ const (
 	waitingThreads   = 100_000
 	waitingSchedules = 10_000
 	restFor          = 30 * time.Second
+	firstRenewal     = time.Minute
 
 	timersPerSecond = 100
 	timerSeconds    = 30
@@ -91,6 +92,8 @@ func waitingCost(ctx context.Context, m *mesh) error {
 	if err != nil {
 		return err
 	}
+	// When connections are first renewed, the worker gains one, since its stream stays on the old one.
+	time.Sleep(firstRenewal)
 	empty, err := m.atRest(ctx)
 	if err != nil {
 		return err
