@@ -84,7 +84,8 @@ function message(_, i) {
 /** The time from a press of Enter to the end of the streamed reply, whose tokens the demo spreads over 0.7 s. */
 async function reply(i) {
   await open("thread?id=chat", ".message", "Question 20:")();
-  await page.getByRole("textbox", { name: "Message" }).fill(`Hello ${i}`);
+  // A search by role would itself keep a page of this size busy for 30 ms.
+  await page.locator(".compose textarea").fill(`Hello ${i}`);
   const sentAt = await page.evaluate(() => performance.now());
   await page.keyboard.press("Enter");
   await page.locator(".message.user", { hasText: `Hello ${i}` }).waitFor();
