@@ -3,7 +3,7 @@ import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import { call, listRuns } from "../api";
 import { count, duration, instant, totalTokens, when, who } from "../format";
-import { useMore, useQuery } from "../hooks";
+import { delay, useMore, useQuery } from "../hooks";
 import { asObject, decode } from "../json";
 import { amend, param } from "../route";
 import { type Feed, useFeed } from "../thread/feed";
@@ -91,7 +91,10 @@ function RunTimeline({ thread, runId, feed }: { thread: Thread; runId: string; f
     const workers = hasStranger
       ? new Set((await call("ListWorkers", {}, signal)).workers.map(({ id }) => id))
       : undefined;
-    return buildTree(record, { run, isLatest, spans: feed.spans, workers, toggled }, signal);
+    const built = await buildTree(record, { run, isLatest, spans: feed.spans, workers, toggled }, signal);
+    // The page can answer input between building a large tree and drawing it.
+    await delay(0);
+    return built;
   }
   const query = useQuery([threadId, runId], load, {
     every: isActive ? 1000 : 0,
