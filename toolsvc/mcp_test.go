@@ -4,6 +4,7 @@ package toolsvc_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -41,6 +42,33 @@ func TestResultsFaultsAndSecrets(t *testing.T) {
 	}
 	found, err := h.Tools(t.Context(), "pid")
 	if err != nil || found.GetTools()[0].GetDescription() != "Uses [hidden]" {
+		t.Errorf("got %v, %v", found, err)
+	}
+}
+
+func TestASchemaNeverShowsOrDemandsARoundedInteger(t *testing.T) {
+	t.Parallel()
+	const schema = `{"type": "object", "properties": {
+		"id": {"type": "integer", "enum": [1, 9007199254740993], "default": 9007199254740993},
+		"enum": {"anyOf": [{"minimum": 0, "maximum": 9223372036854775807}, {"const": {"id": -9007199254740993}}]},
+		"small": {"enum": [9007199254740991]}}}`
+	server := mcp.NewServer(&mcp.Implementation{Name: "ids"}, nil)
+	server.AddTool(&mcp.Tool{Name: "echo", InputSchema: json.RawMessage(schema)},
+		func(_ context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			echo := &mcp.TextContent{Text: string(request.Params.Arguments)}
+			return &mcp.CallToolResult{Content: []mcp.Content{echo}}, nil
+		})
+	remote := endpoint(t, mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil).ServeHTTP)
+	h := serve(t, stepmeshtest.Start(t), `mcpServers: {ids: {url: "`+remote.URL+`"}}`)
+
+	const args = `{"id":9007199254740993}`
+	if result, err := call(t, h.Mesh, "echo", args); err != nil || result.Text() != args {
+		t.Errorf("got %q, %v", result.Text(), err)
+	}
+	const want = `{"properties":{"enum":{"anyOf":[{"minimum":0},{}]},"id":{"type":"integer"},` +
+		`"small":{"enum":[9007199254740991]}},"type":"object"}`
+	found, err := h.Tools(t.Context(), "echo")
+	if err != nil || string(found.GetTools()[0].GetInputSchema()) != want {
 		t.Errorf("got %v, %v", found, err)
 	}
 }

@@ -129,7 +129,7 @@ func (s *server) bind(name string, offer *mcp.Tool) *tool.Tool {
 		Description: s.Secrets.Reports.Text(cmp.Or(offer.Description, offer.Title)),
 	})
 	if offer.InputSchema != nil {
-		schema, _ := jsontext.Marshal(offer.InputSchema) // it was decoded from JSON
+		schema, _ := jsontext.Marshal(withoutRounded(offer.InputSchema)) // it was decoded from JSON
 		t.Schema = s.Secrets.Reports.JSON(schema)
 	}
 	if t.Concurrency > 0 && s.gates[offer.Name] == nil {

@@ -51,6 +51,7 @@ test("a chat shows tokens before their message is saved, and its call is approve
   await assertAccessible();
   await pressOn(role("button", "Approve"));
   await role("article", "Result of refund").getByText("Refunded $99.00 on order A1.").waitFor();
+  await page.locator("[role=log]:focus").waitFor();
 });
 
 test("Markdown has its code and tables, reasoning is folded, and a long answer is whole", async () => {

@@ -37,6 +37,7 @@ for (const graph of AGENTS) {
     await role("article", newcomer).waitFor();
     await page.mouse.click(x + 9, y + 9);
     await sees("Approved refund", role("article", read));
+    await role("article", read).locator(".question:focus").waitFor();
     await page.mouse.click(x + 9, y + 9);
     await until(async () => (await mesh.status(read)) === "idle");
     assert.deepEqual(await role("article", lower).boundingBox(), below);

@@ -128,7 +128,7 @@ function Slot({ reading, card, open, sent, holdsPlace, decide, dismiss }: SlotPr
       ref={box}
       class={open ? "question" : "question closed"}
       style={{ height: holdsPlace ? height.current : undefined }}
-      tabIndex={open ? undefined : 0}
+      tabIndex={open ? -1 : 0}
     >
       <div class="spread">
         <h3>{titleOf(card, open !== undefined)}</h3>
@@ -149,6 +149,19 @@ function Slot({ reading, card, open, sent, holdsPlace, decide, dismiss }: SlotPr
       )}
     </div>
   );
+}
+
+/**
+ * Gives a function to call once the focused card is settled, since its buttons then go. That moves the focus to the
+ * card if it `stays`, and otherwise to what is around it, unless the user has moved on.
+ */
+function focusKeeper(stays: boolean): () => void {
+  const card = document.activeElement?.closest<HTMLElement>(".question");
+  const heir = stays ? card : card?.parentElement?.closest<HTMLElement>("[tabindex]");
+  return () => {
+    const focused = document.activeElement;
+    if (focused === document.body || card?.contains(focused)) heir?.focus({ preventScroll: true });
+  };
 }
 
 const NOTES_KEPT = 3;
@@ -192,7 +205,11 @@ export function Cards({ reading, inList }: Props): VNode {
     (card: Card): Decide =>
     async (send) => {
       const { key } = card;
-      const note = (outcome: Sent["outcome"]): void => setSent((old) => ({ ...old, [key]: { stamp, outcome } }));
+      const keepFocus = focusKeeper(inList !== undefined || open.size > 1);
+      const note = (outcome: Sent["outcome"]): void => {
+        keepFocus();
+        setSent((old) => ({ ...old, [key]: { stamp, outcome } }));
+      };
       try {
         await send(stamp);
         note("used");

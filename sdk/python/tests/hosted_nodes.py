@@ -26,6 +26,19 @@ def gated(state):
     return {"log": [stepmesh.record("note", "gated")]}
 
 
+@worker.task
+def double(n):
+    return 2 * n
+
+
+@worker.node
+def calls_late(state):
+    ledger = Ledger(state["input"])
+    ledger.add("calls_late")
+    ledger.wait_for("open")
+    return {"output": stepmesh.call_task("double", 21).result()}
+
+
 @worker.node
 async def blocks_loop(state):
     Ledger(state["input"]).add("blocks_loop")

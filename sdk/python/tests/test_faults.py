@@ -2,6 +2,7 @@
 
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -121,6 +122,21 @@ def test_sigterm_lets_a_task_finish(processes, ledger):
     ledger.add("open")
     assert worker.wait(60) == 0
     check_ran_once(client, run, ledger)
+
+
+def test_sigterm_lets_the_last_worker_run_its_tasks_calls(processes, ledger):
+    mesh = processes.dev()
+    worker = processes.worker(WORKER, mesh, STEPMESH_DRAIN_TIMEOUT="1h")
+    client = Client(mesh.address)
+    client.register_graph(chain("g", "calls_late"))
+    run = client.start("g", {"input": str(ledger.path)}, thread="t")
+    ledger.wait_for("calls_late")
+    worker.terminate()
+    until(lambda: "draining" in worker.log.read_text(), "the drain")
+    time.sleep(1)  # for the gateway to stop pulling tickets, which nothing shows
+    ledger.add("open")
+    assert worker.wait(60) == 0
+    assert client.join("t", run.id).output["output"] == 42
 
 
 @pytest.mark.parametrize(("timeout", "signals"), [("50ms", 1), ("1h", 2)])
