@@ -58,7 +58,8 @@ func TestASchemaNeverShowsOrDemandsARoundedInteger(t *testing.T) {
 			echo := &mcp.TextContent{Text: string(request.Params.Arguments)}
 			return &mcp.CallToolResult{Content: []mcp.Content{echo}}, nil
 		})
-	remote := endpoint(t, mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil).ServeHTTP)
+	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil)
+	remote := endpoint(t, handler.ServeHTTP)
 	h := serve(t, stepmeshtest.Start(t), `mcpServers: {ids: {url: "`+remote.URL+`"}}`)
 
 	const args = `{"id":9007199254740993}`
