@@ -12,7 +12,7 @@ import (
 func deciderOf(ctx context.Context, claimed *pb.Decider, user *pb.User) *pb.Decider {
 	grant := access.GrantOf(ctx)
 	decider := &pb.Decider{Name: claimed.GetName(), Token: grant.Name, User: user.GetIdentity()}
-	if isForwarded(ctx) && grant.MayOperate() {
+	if isForwarded(ctx) && grant.Allows(access.Operate, "") == nil {
 		decider.Token = claimed.GetToken()
 	}
 	return decider

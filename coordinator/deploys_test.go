@@ -143,6 +143,16 @@ func TestARunStaysOnItsVersionWhileThatHasWorkers(t *testing.T) {
 	equal(t, "log", c.logOf(run), "first v1")
 }
 
+// inBackground gives a channel that is closed once do has returned.
+func inBackground(do func()) <-chan struct{} {
+	done := make(chan struct{})
+	go func() {
+		do()
+		close(done)
+	}()
+	return done
+}
+
 func TestAVersionsLastWorkerFinishesItsRunsAndAttractsNoMore(t *testing.T) {
 	c := newCluster(t)
 	slow := newGate()
@@ -151,11 +161,7 @@ func TestAVersionsLastWorkerFinishesItsRunsAndAttractsNoMore(t *testing.T) {
 	stop := c.Serve(t, nodeworker.Config{DrainTimeout: time.Hour}, two)
 	run := c.start()
 	<-slow.entered
-	stopped := make(chan struct{})
-	go func() {
-		stop()
-		close(stopped)
-	}()
+	stopped := inBackground(stop)
 	eventually(t, "the drain", func() bool { return ok(c.Graphs(t.Context()))[0].GetCurrentVersion() != two.Version() })
 	c.expectNewRuns("v1 v1 v1")
 	close(slow.open)
@@ -177,11 +183,7 @@ func TestALastWorkerTakesTheCallsOfItsOwnTasksThoughItIsDismissed(t *testing.T) 
 	stop := c.Serve(t, nodeworker.Config{DrainTimeout: time.Minute, Slots: 1}, g.MustCompile())
 	run := c.start()
 	<-slow.entered
-	stopped := make(chan struct{})
-	go func() {
-		stop()
-		close(stopped)
-	}()
+	stopped := inBackground(stop)
 	time.Sleep(shortGrace) // for the dismissal, which nothing shows
 	close(slow.open)
 	equal(t, "log", c.logOf(run), "first second")

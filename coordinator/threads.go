@@ -29,8 +29,10 @@ func (a *api) GetState(ctx context.Context, request *pb.GetStateRequest) (*pb.Ge
 
 func (a *api) UpdateState(ctx context.Context, request *pb.UpdateStateRequest) (*pb.UpdateStateResponse, error) {
 	request.IdempotencyKey = cmp.Or(request.GetIdempotencyKey(), rand.Text())
-	if err := a.requireUpgrade("if_unchanged"); err != nil && request.GetIfUnchanged() != "" {
-		return nil, err
+	if request.GetIfUnchanged() != "" {
+		if err := a.requireUpgrade("if_unchanged"); err != nil {
+			return nil, err
+		}
 	}
 	request.Decider = deciderOf(ctx, request.GetDecider(), request.GetBuiltFrom().GetUser())
 	here := func(o *owner.Owner) (*pb.UpdateStateResponse, error) {

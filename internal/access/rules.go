@@ -202,11 +202,6 @@ func (g Grant) MayWrite() bool {
 	return g.Role == authfile.Admin || slices.Contains(Write.roles, g.Role)
 }
 
-// MayOperate reports whether the grant is an admin's for all namespaces, as a coordinator's own is.
-func (g Grant) MayOperate() bool {
-	return g.Role == authfile.Admin && g.Namespace == authfile.AllNamespaces
-}
-
 // Allows checks a grant against a rule, for a request in a namespace.
 func (g Grant) Allows(rule Rule, namespace string) error {
 	if err := g.checkRole(rule); err != nil {

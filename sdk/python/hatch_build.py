@@ -41,18 +41,12 @@ class CommandHook(BuildHookInterface[Any]):
     def _clone(self) -> Path:
         return Path(self.root).parent.parent
 
-    def _must_compile(self) -> bool:
-        """A copy of this folder alone, as in a worker's image, has no source for the command."""
-        has_source = (self._clone / "cmd" / "stepmesh").is_dir()
-        return has_source and not self._is_library_only() and not os.environ.get("STEPMESH_COMMAND_FOLDER")
-
-    @staticmethod
-    def _is_library_only() -> bool:
-        return os.environ.get("STEPMESH_LIBRARY_ONLY", "").lower() not in ("", "0", "false")
-
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         folder = os.environ.get("STEPMESH_COMMAND_FOLDER")
-        if self._is_library_only() or not (folder or self._must_compile()):
+        is_library_only = os.environ.get("STEPMESH_LIBRARY_ONLY", "").lower() not in ("", "0", "false")
+        # A copy of this folder alone, as in a worker's image, has no source for the command.
+        has_source = (self._clone / "cmd" / "stepmesh").is_dir()
+        if is_library_only or not (folder or has_source):
             return
         system, architecture = _target()
         tag = _TAGS.get(f"{system}/{architecture}")

@@ -1,18 +1,18 @@
 import { MessagesSquare, Search } from "lucide-preact";
 import type { VNode } from "preact";
 import { call, mayWrite } from "../api";
-import { capital } from "../format";
 import { useMoreInUrl, useQuery, useScrollPosition } from "../hooks";
 import { asObject, decode } from "../json";
 import { amend, href, param } from "../route";
-import { Ago, Badge, Header, Metadata, More, Segments } from "../ui/parts";
+import { Ago, Badge, Header, Metadata, More } from "../ui/parts";
 import { SearchBox } from "../ui/SearchBox";
 import { Empty, Loaded } from "../ui/states";
+import { StatusFilter } from "../ui/StatusFilter";
 import { type Column, Table } from "../ui/Table";
 import { type ThreadFilter, type ThreadStatus, statusOf } from "../wire";
 import { type Found, useThreads } from "./search";
 
-const STATUSES = ["All", "Busy", "Paused", "Failed", "Idle", "Cancelled", "Stranded"];
+const STATUSES = ["Busy", "Paused", "Failed", "Idle", "Cancelled", "Stranded"];
 
 function Filters(): VNode {
   const graphs = useQuery([], (signal) => call("ListGraphs", {}, signal)).data?.graphs ?? [];
@@ -29,28 +29,20 @@ function Filters(): VNode {
           <option value={name}>{name}</option>
         ))}
       </select>
-      <Segments
-        label="Status"
-        options={STATUSES}
-        value={capital(param("status")) || "All"}
-        choose={(status) => amend({ status: status === "All" ? "" : status.toLowerCase(), n: "" })}
-      />
+      <StatusFilter statuses={STATUSES} />
     </div>
   );
 }
 
-/** The first column of a table of threads, whose link covers the row. */
-export const THREAD_COLUMN: Column<Found> = [
-  "Thread",
-  ({ id, matchedRun }) => (
-    <a class="whole" href={matchedRun ? href("thread/timeline", { id, run: matchedRun }) : href("thread", { id })}>
-      {id}
-    </a>
-  ),
-];
+/** For the first column of a table of threads. It covers the row. */
+export const ThreadLink = ({ thread: { id, matchedRun } }: { thread: Found }): VNode => (
+  <a class="whole" href={matchedRun ? href("thread/timeline", { id, run: matchedRun }) : href("thread", { id })}>
+    {id}
+  </a>
+);
 
 const COLUMNS: Column<Found>[] = [
-  THREAD_COLUMN,
+  ["Thread", (thread) => <ThreadLink thread={thread} />],
   ["Status", (thread) => <Badge status={statusOf(thread)} />],
   ["Graph", (thread) => thread.graph],
   [

@@ -7,7 +7,7 @@ import { Ago } from "../ui/parts";
 import { Empty } from "../ui/states";
 import type { Thread } from "../wire";
 import { listThreads } from "./search";
-import { THREAD_COLUMN } from "./Threads";
+import { ThreadLink } from "./Threads";
 
 /** One thing that a thread waits for, and until when. */
 interface Wait {
@@ -50,7 +50,7 @@ export const Waiting = (): VNode => (
     every={3000}
     keyOf={({ key }) => key}
     columns={[
-      ["Thread", ({ thread }) => THREAD_COLUMN[1](thread)],
+      ["Thread", ({ thread }) => <ThreadLink thread={thread} />],
       ["Graph", ({ thread }) => thread.graph],
       ["Waits for", ({ what }) => what],
       ["Deadline", ({ until }) => (until ? <Ago time={until} /> : <span class="muted">None</span>)],

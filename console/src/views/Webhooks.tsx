@@ -1,11 +1,11 @@
 import { Webhook } from "lucide-preact";
 import type { VNode } from "preact";
 import { type Listing, call, gather, mayWrite } from "../api";
-import { capital } from "../format";
-import { amend, href, param } from "../route";
+import { href, param } from "../route";
 import { ListView } from "../ui/ListView";
-import { Act, Ago, Badge, Segments } from "../ui/parts";
+import { Act, Ago, Badge } from "../ui/parts";
 import { Empty } from "../ui/states";
+import { StatusFilter } from "../ui/StatusFilter";
 import { type ResponseOf, word } from "../wire";
 
 type Delivery = ResponseOf<"listDeliveries">["deliveries"][number];
@@ -60,12 +60,7 @@ export const Webhooks = (): VNode => (
     }
   >
     <div class="filters">
-      <Segments
-        label="Status"
-        options={["All", "Pending", "Failed", "Delivered"]}
-        value={capital(param("status")) || "All"}
-        choose={(status) => amend({ status: status === "All" ? "" : status.toLowerCase(), n: "" })}
-      />
+      <StatusFilter statuses={["Pending", "Failed", "Delivered"]} />
     </div>
   </ListView>
 );

@@ -11,7 +11,7 @@ import { Empty, Loaded, WithCode } from "../ui/states";
 import { Table } from "../ui/Table";
 import { type Pool, type ResponseOf, type Thread, type Wait, type Worker, word } from "../wire";
 import { listThreads } from "./search";
-import { THREAD_COLUMN } from "./Threads";
+import { ThreadLink } from "./Threads";
 
 const BUSY_THREADS_SHOWN = 8;
 
@@ -185,7 +185,7 @@ function BusyThreads({ busy }: { busy: Busy[] }): VNode | null {
         keyOf={({ thread }) => thread.id}
         partial
         columns={[
-          ["Thread", ({ thread }) => THREAD_COLUMN[1](thread)],
+          ["Thread", ({ thread }) => <ThreadLink thread={thread} />],
           ["Graph", ({ thread }) => thread.graph],
           [
             "Why it waits",

@@ -148,9 +148,9 @@ func (r *Run) continueFrame(f *frame) error {
 	}
 	if !f.wasShown {
 		r.emitValues(f.step)
-	}
-	if !f.wasShown && f.step.Graph.LangGraph {
-		r.emitCheckpoint(f.step, f.plan)
+		if f.step.Graph.LangGraph {
+			r.emitCheckpoint(f.step, f.plan)
+		}
 	}
 	r.startUnlessDrained(f)
 	return nil
