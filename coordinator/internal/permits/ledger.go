@@ -2,6 +2,7 @@ package permits
 
 import (
 	"container/heap"
+	"slices"
 	"time"
 
 	"github.com/stepmesh/stepmesh/internal/storage/records"
@@ -11,6 +12,9 @@ import (
 
 // ledger is what the arbiter knows: the permits that are held and wanted, and the recent starts. It reads no clock and
 // sends nothing. turns.go decides who is next.
+//
+// It cannot tell who owns a thread. Two coordinators may report the same task, in either order, and the later one may
+// be about to lose the thread. So each has an entry of its own, and none can end an entry that another still stands by.
 type ledger struct {
 	// limitOf gives nil for a limit that does not exist.
 	limitOf      func(namespace, name string) *pb.Limit
@@ -18,11 +22,12 @@ type ledger struct {
 	newID        func() uint64
 	abandonedFor time.Duration
 
-	// entries is by the permits' ids, and held has those of them that do not wait.
-	entries, held map[string]*entry
-	counters      map[subject]*counter
-	lanes         map[string]*lane
-	starts        ordered[start]
+	// entries is by the permits' ids, with one for each owner. held has those of them that do not wait.
+	entries  map[string][]*entry
+	held     map[*entry]bool
+	counters map[subject]*counter
+	lanes    map[string]*lane
+	starts   ordered[start]
 	// turns counts up, to put things in order.
 	turns uint64
 
@@ -44,6 +49,8 @@ type entry struct {
 	hasStarted, isCalling bool
 	// unlisted says that its owner has opened a new stream, and has not named it there yet.
 	unlisted bool
+	// isTakenOver says that another owner has reported the task running, since this one last reported it.
+	isTakenOver bool
 	// endsAt is zero unless its owner has gone, or has let go of it.
 	endsAt time.Time
 }
@@ -55,8 +62,8 @@ type start struct {
 }
 
 func (l *ledger) open() {
-	l.entries = map[string]*entry{}
-	l.held = map[string]*entry{}
+	l.entries = map[string][]*entry{}
+	l.held = map[*entry]bool{}
 	l.counters = map[subject]*counter{}
 	l.lanes = map[string]*lane{}
 	l.starts.before = func(a, b start) bool { return a.until < b.until }
@@ -111,15 +118,25 @@ func (l *ledger) forgetIfEmpty(c *counter) {
 	}
 }
 
+// find gives nil if the owner has no such permit.
+func (l *ledger) find(id, owner string) *entry {
+	for _, e := range l.entries[id] {
+		if e.owner == owner {
+			return e
+		}
+	}
+	return nil
+}
+
 // apply takes a change that an owner has reported.
 func (l *ledger) apply(now time.Time, owner string, change *pb.Permit) {
-	e := l.entries[change.GetId()]
-	isSame := e != nil && e.owner == owner && e.permit.GetSerial() == change.GetSerial()
+	e := l.find(change.GetId(), owner)
+	isSame := e != nil && e.permit.GetSerial() == change.GetSerial()
 	phase := change.GetPhase()
 	if phase == ended || phase == abandoned {
 		if isSame && phase == abandoned && e.lane == nil {
 			e.unlisted = false
-			l.endSoon(now, e)
+			l.release(now, e)
 		} else if isSame {
 			l.end(now, e)
 		}
@@ -127,8 +144,9 @@ func (l *ledger) apply(now time.Time, owner string, change *pb.Permit) {
 	}
 
 	if !isSame {
-		// A task has one permit. A new owner's replaces the old owner's, whose start it has in common.
-		countedAlready := e != nil && e.hasStarted && phase == started
+		// A permit that is new and has started is for a task whose worker has attached.
+		countedAlready := phase == started &&
+			slices.ContainsFunc(l.entries[change.GetId()], func(earlier *entry) bool { return earlier.hasStarted })
 		if e != nil {
 			l.end(now, e)
 		}
@@ -137,6 +155,7 @@ func (l *ledger) apply(now time.Time, owner string, change *pb.Permit) {
 		l.enqueue(e)
 	}
 	e.unlisted = false
+	e.isTakenOver = false
 	e.endsAt = time.Time{}
 	switch {
 	case phase == wanted && e.lane == nil:
@@ -150,6 +169,17 @@ func (l *ledger) apply(now time.Time, owner string, change *pb.Permit) {
 		l.count(e, -1)
 		e.isCalling = change.GetCalling()
 		l.count(e, +1)
+		l.takeOver(now, e)
+	}
+}
+
+// takeOver has a running task count under one entry, from the moment when its other owners have let go of it.
+func (l *ledger) takeOver(now time.Time, running *entry) {
+	for _, e := range slices.Clone(l.entries[running.permit.GetId()]) {
+		e.isTakenOver = e != running
+		if e.isTakenOver && !e.endsAt.IsZero() {
+			l.end(now, e)
+		}
 	}
 }
 
@@ -164,7 +194,7 @@ func (l *ledger) add(owner string, permit *pb.Permit) *entry {
 			gate{l.counterOf(own), use.GetBorrowed()},
 		)
 	}
-	l.entries[permit.GetId()] = e
+	l.entries[permit.GetId()] = append(l.entries[permit.GetId()], e)
 	return e
 }
 
@@ -184,12 +214,14 @@ func (l *ledger) count(e *entry, direction int) {
 }
 
 func (l *ledger) hold(e *entry) {
-	l.held[e.permit.GetId()] = e
+	l.held[e] = true
 	l.count(e, +1)
 	l.passTurn(e)
 	record := records.Encode(&recordpb.HeldPermit{Permit: e.permit, Owner: e.owner})
-	l.writes = append(l.writes, records.Put(records.PermitTable, records.HeldPermitKey(e.permit.GetId()), record))
+	l.writes = append(l.writes, records.Put(records.PermitTable, e.key(), record))
 }
+
+func (e *entry) key() string { return records.HeldPermitKey(e.permit.GetId(), e.owner) }
 
 func (l *ledger) passTurn(e *entry) {
 	for _, g := range e.gates {
@@ -239,28 +271,35 @@ func (l *ledger) end(now time.Time, e *entry) {
 		l.begin(now, e)
 		l.count(e, -1)
 		l.passTurn(e)
-		delete(l.held, id)
-		l.writes = append(l.writes, records.Delete(records.PermitTable, records.Key(records.HeldPermitKey(id))))
+		delete(l.held, e)
+		l.writes = append(l.writes, records.Delete(records.PermitTable, records.Key(e.key())))
 	}
-	delete(l.entries, id)
+	l.entries[id] = slices.DeleteFunc(l.entries[id], func(other *entry) bool { return other == e })
+	if len(l.entries[id]) == 0 {
+		delete(l.entries, id)
+	}
 	for _, g := range e.gates {
 		l.forgetIfEmpty(g.counter)
 	}
 }
 
-// endSoon gives a task's next owner the time to find out whether it is still running.
-func (l *ledger) endSoon(now time.Time, e *entry) {
-	if e.endsAt.IsZero() {
+// release is for a held permit whose owner has gone, or has let go of it. The task's next owner gets the time to find
+// out whether it is still running.
+func (l *ledger) release(now time.Time, e *entry) {
+	if e.isTakenOver {
+		l.end(now, e)
+	} else if e.endsAt.IsZero() {
 		e.endsAt = now.Add(l.abandonedFor)
 	}
 }
 
 // expectList is for an owner whose stream has closed, or which has opened a new one.
 func (l *ledger) expectList(now time.Time, owner string) {
-	for _, e := range l.entries {
-		if e.owner == owner && e.lane != nil {
+	for id := range l.entries {
+		e := l.find(id, owner)
+		if e != nil && e.lane != nil {
 			l.end(now, e)
-		} else if e.owner == owner {
+		} else if e != nil {
 			e.unlisted = true
 		}
 	}
@@ -269,7 +308,7 @@ func (l *ledger) expectList(now time.Time, owner string) {
 
 // endUnlisted is for an owner that has listed all its permits.
 func (l *ledger) endUnlisted(now time.Time, owner string) {
-	for _, e := range l.held {
+	for e := range l.held {
 		if e.owner == owner && e.unlisted {
 			l.end(now, e)
 		}
@@ -281,12 +320,11 @@ func (l *ledger) review(now time.Time, isAlive func(owner string) bool) {
 	for _, c := range l.counters {
 		l.define(c)
 	}
-	for _, e := range l.held {
-		if !isAlive(e.owner) {
-			l.endSoon(now, e)
-		}
+	for e := range l.held {
 		if !e.endsAt.IsZero() && !e.endsAt.After(now) {
 			l.end(now, e)
+		} else if !isAlive(e.owner) {
+			l.release(now, e)
 		}
 	}
 }

@@ -58,6 +58,8 @@ func (w *world) newArbiter() {
 		w.ledger.apply(w.now, "desk", task)
 	}
 	w.ledger.endUnlisted(w.now, "desk")
+	w.ledger.expectList(w.now, "rival")
+	w.ledger.endUnlisted(w.now, "rival")
 }
 
 func (w *world) settle() {
@@ -110,6 +112,15 @@ func (w *world) advance(i int) {
 	w.ledger.apply(w.now, "desk", task)
 }
 
+// contend has another coordinator take itself for the owner of a task, and then find out that it is not.
+func (w *world) contend(i int) {
+	rival := inPhase(w.tasks[i], []pb.PermitPhase{wanted, w.tasks[i].GetPhase()}[w.random.IntN(2)])
+	rival.Serial = w.random.Uint64()
+	w.ledger.apply(w.now, "rival", rival)
+	w.settle()
+	w.ledger.apply(w.now, "rival", inPhase(rival, ended))
+}
+
 func (w *world) check() {
 	byKey := map[string]int{}
 	total := 0
@@ -133,15 +144,17 @@ func (w *world) check() {
 	}
 }
 
-func TestLimitsHoldThroughChangesOfArbiter(t *testing.T) {
+func TestLimitsHoldThroughChangesOfArbiterAndRivalOwners(t *testing.T) {
 	for seed := range uint64(50) {
-		w := &world{T: t, random: rand.New(rand.NewPCG(seed, 0)), now: time.Unix(1, 0), table: map[string][]byte{}}
-		w.newArbiter()
+		w := newWorld(t, seed)
 		for step := range 400 {
 			if len(w.tasks) == 0 || w.random.IntN(5) < 2 {
 				w.want(step)
 			} else {
 				w.advance(w.random.IntN(len(w.tasks)))
+			}
+			if len(w.tasks) > 0 && w.random.IntN(10) == 0 {
+				w.contend(w.random.IntN(len(w.tasks)))
 			}
 			// An arbiter may die before it has stored what it last heard.
 			if w.random.IntN(30) == 0 {
@@ -165,24 +178,70 @@ func TestLimitsHoldThroughChangesOfArbiter(t *testing.T) {
 	}
 }
 
-func TestATaskCountsForAWhileAfterItsOwnerHasGone(t *testing.T) {
-	w := &world{T: t, random: rand.New(rand.NewPCG(1, 0)), now: time.Unix(1, 0), table: map[string][]byte{}}
+func newWorld(t *testing.T, seed uint64) *world {
+	w := &world{T: t, random: rand.New(rand.NewPCG(seed, 0)), now: time.Unix(1, 0), table: map[string][]byte{}}
 	w.newArbiter()
-	permit := func(id string, phase pb.PermitPhase) *pb.Permit {
-		return &pb.Permit{Id: id, Phase: phase, Uses: []*pb.LimitUse{{Limit: "wide", Key: "k"}}}
+	return w
+}
+
+// report is of tasks that share a key, two of which may run at once.
+func (w *world) report(owner string, phase pb.PermitPhase, ids ...string) {
+	for _, id := range ids {
+		w.ledger.apply(w.now, owner, &pb.Permit{Id: id, Phase: phase, Uses: []*pb.LimitUse{{Limit: "wide", Key: "k"}}})
 	}
-	w.ledger.apply(w.now, "dead", permit("attaches", started))
-	w.ledger.apply(w.now, "dead", permit("lost", started))
-	w.ledger.apply(w.now, "desk", permit("first", wanted))
-	w.ledger.apply(w.now, "desk", permit("second", wanted))
-	isAlive := func(owner string) bool { return owner == "desk" }
-	w.ledger.review(w.now, isAlive)
-	w.ledger.apply(w.now, "desk", permit("attaches", started))
-	w.ledger.apply(w.now, "dead", permit("attaches", ended))
-	early := w.ledger.grant(10)
-	w.ledger.review(w.now.Add(time.Second), isAlive)
-	late := w.ledger.grant(10)
-	if early != 0 || late != 1 {
-		t.Errorf("%d permits were granted at once, and %d a second later", early, late)
+}
+
+func (w *world) expectGrants(when string, want int) {
+	w.Helper()
+	if got := w.ledger.grant(10); got != want {
+		w.Errorf("%s, %d permits were granted, not %d", when, got, want)
+	}
+}
+
+func onlyDeskLives(owner string) bool { return owner == "desk" }
+
+func TestATaskCountsForAWhileAfterItsOwnerHasGone(t *testing.T) {
+	w := newWorld(t, 1)
+	w.report("dead", started, "attaches", "lost")
+	w.report("desk", wanted, "first", "second")
+	w.ledger.review(w.now, onlyDeskLives)
+	w.report("desk", started, "attaches")
+	w.report("dead", ended, "attaches")
+	w.expectGrants("at once", 0)
+	w.ledger.review(w.now.Add(time.Second), onlyDeskLives)
+	w.expectGrants("a second later", 1)
+}
+
+// Two coordinators may load a thread at once. Both ask for its permits, and then one's commit is refused.
+func TestTheLoserOfATakeoverLeavesTheWinnersPermitsAlone(t *testing.T) {
+	w := newWorld(t, 1)
+	w.report("desk", started, "a", "b")
+	w.report("desk", wanted, "c", "d")
+	w.report("rival", wanted, "a", "b", "c", "d")
+	w.expectGrants("while two tasks run", 0)
+	w.report("rival", ended, "a", "b", "c", "d")
+	w.expectGrants("once the loser has let go", 0)
+	w.report("desk", ended, "a", "b")
+	w.expectGrants("once they have ended", 2)
+}
+
+func TestATaskThatHasChangedOwnerCountsOnceWhicheverIsHeardFirst(t *testing.T) {
+	for name, leave := range map[string]func(*world){
+		"hands over": func(w *world) { w.report("old", abandoned, "a", "b") },
+		"dies":       func(w *world) { w.ledger.review(w.now, onlyDeskLives) },
+	} {
+		for leavesAt := range 3 {
+			w := newWorld(t, 1)
+			w.report("old", started, "a", "b")
+			w.report("desk", wanted, "c", "d")
+			steps := []func(*world){
+				func(w *world) { w.report("desk", started, "a", "b") },
+				func(w *world) { w.report("desk", ended, "a") },
+			}
+			for _, step := range slices.Insert(steps, leavesAt, leave) {
+				step(w)
+			}
+			w.expectGrants(fmt.Sprintf("when the old owner %s at step %d", name, leavesAt), 1)
+		}
 	}
 }

@@ -131,8 +131,8 @@ func AllLimits() Span { return Prefix(limits) }
 
 // PermitTable is in MeshShard. Its stamp guards each of the arbiter's commits.
 //
-//	h/<permit>        a permit that is held
-//	s/<until>/<id>    a start that counts against a rate
+//	h/<permit>/<owner>    a permit that is held
+//	s/<until>/<id>        a start that counts against a rate
 const PermitTable = "_permits"
 
 // The prefixes of PermitTable's keys.
@@ -141,8 +141,8 @@ const (
 	Starts      = "s/"
 )
 
-// HeldPermitKey is the key of a permit that is held.
-func HeldPermitKey(id string) string { return HeldPermits + id }
+// HeldPermitKey is the key of a permit that a coordinator holds.
+func HeldPermitKey(id, owner string) string { return HeldPermits + id + "/" + owner }
 
 // StartKey is the key of a start that counts until a time. id tells it from others.
 func StartKey(until int64, id uint64) string { return Starts + Hex(uint64(until)) + "/" + Hex(id) }
