@@ -119,18 +119,55 @@ type ThreadOrder struct {
 func (c *Client) SortedThreads(
 	ctx context.Context, filter ThreadFilter, order ThreadOrder,
 ) iter.Seq2[*pb.Thread, error] {
+	return c.searchThreads(ctx, filter, func(request *pb.SearchThreadsRequest) {
+		request.OldestFirst = order.OldestFirst
+		if order.ByUpdate {
+			request.Order = pb.ThreadOrder_THREAD_ORDER_UPDATED
+		}
+	})
+}
+
+// ThreadsWithRuns yields the threads that match and have an active, queued or delayed run. Unlike [Client.Threads], it
+// finds temporary threads too.
+func (c *Client) ThreadsWithRuns(ctx context.Context, filter ThreadFilter) iter.Seq2[*pb.Thread, error] {
+	searches := []iter.Seq2[*pb.Thread, error]{
+		c.searchThreads(ctx, filter, func(request *pb.SearchThreadsRequest) { request.UnseenRuns = true }),
+	}
+	filter.Status = cmp.Or(filter.Status, pb.ThreadStatus_THREAD_STATUS_BUSY)
+	if filter.Status == pb.ThreadStatus_THREAD_STATUS_BUSY {
+		// It comes second, so as to find a thread whose delay ends during the first search.
+		searches = append(searches, c.Threads(ctx, filter))
+	}
+	return func(yield func(*pb.Thread, error) bool) {
+		listed := map[string]bool{}
+		for _, search := range searches {
+			for thread, err := range search {
+				if err == nil && listed[thread.GetId()] {
+					continue
+				}
+				listed[thread.GetId()] = true
+				wantsMore := yield(thread, err)
+				if !wantsMore || err != nil {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (c *Client) searchThreads(
+	ctx context.Context, filter ThreadFilter, adjust func(*pb.SearchThreadsRequest),
+) iter.Seq2[*pb.Thread, error] {
 	return paging.All(func(token string) ([]*pb.Thread, string, error) {
 		var e encoder
 		request := &pb.SearchThreadsRequest{
 			Namespace: c.config.Namespace, Status: filter.Status, Graph: filter.Graph, Version: filter.Version,
-			Metadata: e.metadata(filter.Metadata), Limit: 50, PageToken: token, OldestFirst: order.OldestFirst,
+			Metadata: e.metadata(filter.Metadata), Limit: 50, PageToken: token,
 		}
 		if e.err != nil {
 			return nil, "", e.err
 		}
-		if order.ByUpdate {
-			request.Order = pb.ThreadOrder_THREAD_ORDER_UPDATED
-		}
+		adjust(request)
 		response, err := call(ctx, c, c.api.SearchThreads, request)
 		return response.GetThreads(), response.GetNextPageToken(), err
 	})

@@ -30,18 +30,8 @@ func TestBulkResumeCancelAndDelete(t *testing.T) {
 	expect(t, m.json("#.graph", "bulk", "resume", "--graph", "ask", "--dry-run"), `["ask","ask"]`)
 	m.ok("bulk", "resume", "--all").says("3 of 3: 0 resumed, 3 skipped")
 	m.exits(exitFailed, "bulk", "resume", "--graph", "ask", "--value", "7").prints("a: failed", "string")
-	m.ok(
-		"bulk",
-		"resume",
-		"--all",
-		"--value",
-		`"yes"`,
-	).says(
-		"2 resumed, 1 skipped",
-	).prints(
-		"two: skipped",
-		"2 questions",
-	)
+	answered := m.ok("bulk", "resume", "--all", "--value", `"yes"`)
+	answered.says("2 resumed, 1 skipped").prints("two: skipped", "2 questions")
 	for _, thread := range []string{"a", "b"} {
 		m.ok("runs", "join", thread).gives("log.1", `"yes"`)
 	}
@@ -51,4 +41,21 @@ func TestBulkResumeCancelAndDelete(t *testing.T) {
 
 	m.ok("bulk", "delete", "--status", "idle", "--graph", "ask").says("2 of 2: 2 deleted")
 	expect(t, m.json("#.id", "threads"), `["busy","two"]`)
+}
+
+func TestBulkCancelFindsTemporaryThreadsAndDelayedRuns(t *testing.T) {
+	t.Parallel()
+	m := startServed(t)
+	m.ok("run", "stuck", ada, "--temporary", "--detach")
+	m.ok("run", "hello", ada, "--temporary", "--detach", "--delay", "1h")
+	m.ok("run", "stuck", ada, "--thread", "both", "--detach")
+	m.ok("run", "stuck", ada, "--thread", "both", "--detach", "--delay", "1h")
+	m.ok("run", "hello", ada, "--thread", "ended")
+
+	m.ok("bulk", "cancel", "--metadata", `{"team":"none"}`).says("0 of 0")
+	m.ok("bulk", "cancel", "--status", "failed").says("0 of 0")
+	m.ok("bulk", "cancel", "--graph", "stuck").says("2 of 2: 2 cancelled")
+	expect(t, m.json("#.status", "runs", "both"), `["cancelled","cancelled"]`)
+	m.ok("bulk", "cancel", "--graph", "hello").says("1 of 1: 1 cancelled")
+	m.ok("bulk", "cancel", "--all").says("0 of 0")
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -71,6 +72,8 @@ func (f bulkFlags) filter(s *session) (client.ThreadFilter, error) {
 type bulkAction struct {
 	// verb is as in "cancel", and done as in "cancelled".
 	verb, done string
+	// list, if set, takes the place of Client.Threads.
+	list func(context.Context, client.ThreadFilter) iter.Seq2[*pb.Thread, error]
 	// takes, if set, narrows the filter.
 	takes func(*pb.Thread) bool
 	// do is given the thread as it was listed. It returns a skip for one that it leaves alone.
@@ -86,7 +89,10 @@ func (s skip) Error() string { return string(s) }
 func (f bulkFlags) apply(ctx context.Context, s *session, filter client.ThreadFilter, action bulkAction) error {
 	var threads []*pb.Thread
 	now := time.Now()
-	for t, err := range s.mesh.Threads(ctx, filter) {
+	if action.list == nil {
+		action.list = s.mesh.Threads
+	}
+	for t, err := range action.list(ctx, filter) {
 		if err != nil {
 			return err
 		}

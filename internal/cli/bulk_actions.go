@@ -45,9 +45,7 @@ func (c *bulkCancelCommand) Run(ctx context.Context, s *session) error {
 	return c.apply(ctx, s, filter, bulkAction{
 		verb: "cancel",
 		done: "cancelled",
-		takes: func(t *pb.Thread) bool {
-			return t.GetStatus() == pb.ThreadStatus_THREAD_STATUS_BUSY || t.GetDelayedUntil() != nil
-		},
+		list: s.mesh.ThreadsWithRuns,
 		do: func(ctx context.Context, listed *pb.Thread) error {
 			err := c.cancel(ctx, s.mesh, listed.GetId())
 			if client.Code(err) == fault.NotFound {

@@ -89,24 +89,18 @@ func (d *Dispatcher) publish(e *entry, republishIn time.Duration) {
 		Queue: e.Queue, TaskID: e.TaskID, ExecutionID: e.ID, Suspicion: e.Suspicion, Alone: e.Alone,
 	}
 	d.effects.Tickets = append(d.effects.Tickets, ticket)
-	d.offerToCallers(e)
+	d.offerToCallers(e, ticket)
 }
 
 // offerToCallers sends a ticket that no worker would pull to the workers of the tasks above it. One of those may be
 // the last that hosts the queue, and be leaving: it takes no more tickets, yet its own task waits for this one.
-func (d *Dispatcher) offerToCallers(e *entry) {
+func (d *Dispatcher) offerToCallers(e *entry, ticket machine.Ticket) {
 	for _, id := range e.Above {
 		caller := d.entries[id]
 		if caller == nil || caller.handle == nil || d.env.Mesh.Workers(e.Queue) > 0 {
 			continue
 		}
-		ticket := &pb.Ticket{
-			Owner:     d.env.CoordinatorID,
-			Task:      &pb.TaskRef{TaskId: e.TaskID, Lease: e.ID},
-			Suspicion: e.Suspicion,
-			Alone:     e.Alone,
-		}
-		direct := &pb.DirectTicket{Consumer: e.Queue.Consumer(), Ticket: ticket}
+		direct := &pb.DirectTicket{Consumer: e.Queue.Consumer(), Ticket: ticket.Message(d.env.CoordinatorID, "")}
 		message := &pb.CoordinatorMessage{Kind: &pb.CoordinatorMessage_DirectTicket{DirectTicket: direct}}
 		d.sendAfterCommit(machine.Send{To: caller.handle, Message: message})
 	}

@@ -78,6 +78,12 @@ type Ticket struct {
 	Alone bool
 }
 
+// Message is the ticket as workers get it. threadKey is empty if it goes on a caller's stream.
+func (t Ticket) Message(owner, threadKey string) *pb.Ticket {
+	task := &pb.TaskRef{ThreadKey: threadKey, TaskId: t.TaskID, Lease: t.ExecutionID}
+	return &pb.Ticket{Owner: owner, Task: task, Suspicion: t.Suspicion, Alone: t.Alone}
+}
+
 // Demand counts a machine's tasks for one queue.
 type Demand struct {
 	Queue            queues.Queue

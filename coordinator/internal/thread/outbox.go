@@ -52,8 +52,7 @@ func (s *State) gather(effects machine.Effects, from *runInfo) {
 		s.services.Permits.Change(s.address, effects.Permits)
 	}
 	for _, t := range effects.Tickets {
-		task := &pb.TaskRef{ThreadKey: s.address.Key, TaskId: t.TaskID, Lease: t.ExecutionID}
-		body := &pb.Ticket{Owner: s.services.Lease.ID, Task: task, Suspicion: t.Suspicion, Alone: t.Alone}
+		body := t.Message(s.services.Lease.ID, s.address.Key)
 		s.outbox.tickets = append(s.outbox.tickets, ticket{subject: s.demand.Subject(t.Queue), body: body})
 	}
 	if !effects.AfterCommit.Empty() {

@@ -129,13 +129,3 @@ func (t *Thread) Unindex(ctx context.Context) error {
 		q = q.Past(page)
 	}
 }
-
-func hasTerms(record *recordpb.Thread, wanted []string) bool {
-	has := threadTerms(record)
-	for _, term := range wanted {
-		if !slices.Contains(has, term) {
-			return false
-		}
-	}
-	return true
-}

@@ -28,19 +28,14 @@ func (db *DB) SearchThreads(
 		idPart:      strings.ToLower(request.GetIdContains()),
 		byChange:    request.GetOrder() == pb.ThreadOrder_THREAD_ORDER_UPDATED,
 		oldestFirst: request.GetOldestFirst(),
+		unseen:      request.GetUnseenRuns(),
 		after:       request.GetPageToken(),
 	}
-	if request.GetUnseenRuns() {
-		if len(w.wanted) > 1 || w.byChange {
-			return nil, fault.New(
-				fault.InvalidArgument,
-				"a search for unseen runs takes no other filter or order",
-			)
-		}
-		w.wanted = []string{unseenTerm}
+	if w.unseen && w.byChange {
+		return nil, fault.New(fault.InvalidArgument, "threads with unseen runs can only be listed by their creation")
 	}
 	if request.GetCancelled() {
-		if len(w.wanted) > 1 || w.byChange || request.GetUnseenRuns() {
+		if len(w.wanted) > 1 || w.byChange || w.unseen {
 			return nil, fault.New(fault.InvalidArgument, "a search for cancelled threads takes no other filter")
 		}
 		w.wanted = []string{cancelledTerm}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stepmesh/stepmesh/internal/storage/records/recordpb"
 	pb "github.com/stepmesh/stepmesh/proto/stepmesh/v1"
 )
 
@@ -20,6 +21,8 @@ type walk struct {
 	// wanted is as terms gives it. idPart is in lower case.
 	wanted []string
 	idPart string
+	// unseen keeps to the threads under unseenTerm. The temporary ones among them are under no other term.
+	unseen bool
 
 	byChange, oldestFirst bool
 	// after is the last position that the walk has passed, or empty.
@@ -29,6 +32,9 @@ type walk struct {
 
 // prefixes lists where in the index all the threads that match can be found. There is at least one.
 func (w *walk) prefixes() []string {
+	if w.unseen {
+		return []string{termPrefix(unseenTerm)}
+	}
 	order := ""
 	filters := slices.Clone(w.wanted[1:])
 	if w.byChange {
@@ -47,6 +53,9 @@ func (w *walk) prefixes() []string {
 
 // isExact reports whether one prefix lists just the threads that match.
 func (w *walk) isExact() bool {
+	if w.unseen && len(w.wanted) > 1 {
+		return false
+	}
 	last := w.wanted[len(w.wanted)-1]
 	return len(w.wanted) <= 2 && w.idPart == "" && (!w.byChange || isIndexedByChange(last))
 }
@@ -123,6 +132,19 @@ func (w *walk) nextThreads(ctx context.Context, limit int) (positions []string, 
 	return positions, threads, err
 }
 
+func (w *walk) matches(record *recordpb.Thread) bool {
+	info := record.GetInfo()
+	has := threadTerms(record)
+	if w.unseen && !slices.Contains(has, unseenTerm) {
+		return false
+	}
+	if w.unseen {
+		has = terms(info.GetStatus(), info.GetGraph(), info.GetVersion(), info.GetMetadata())
+	}
+	lacks := func(term string) bool { return !slices.Contains(has, term) }
+	return strings.Contains(strings.ToLower(info.GetId()), w.idPart) && !slices.ContainsFunc(w.wanted, lacks)
+}
+
 // threadsAt reads the thread at each position. It is nil unless it matches.
 func (w *walk) threadsAt(ctx context.Context, positions []string) ([]*pb.Thread, error) {
 	addresses := make([]Address, len(positions))
@@ -132,7 +154,7 @@ func (w *walk) threadsAt(ctx context.Context, positions []string) ([]*pb.Thread,
 	found, err := w.db.Infos(ctx, addresses)
 	threads := make([]*pb.Thread, len(found))
 	for i, record := range found {
-		if strings.Contains(strings.ToLower(record.GetInfo().GetId()), w.idPart) && hasTerms(record, w.wanted) {
+		if w.matches(record) {
 			threads[i] = record.GetInfo()
 		}
 	}

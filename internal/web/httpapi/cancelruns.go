@@ -51,9 +51,11 @@ func (c *call) cancelRuns(body *runSelection) (_ none, err error) {
 }
 
 func (c *call) cancelByStatus(wanted *runSelection) (total int, _ error) {
+	metadata := jsontext.Object(c.visibleThreads.Required()...)
+	// The busy ones come second, so as to find a thread whose delay ends during the first search.
 	searches := []*pb.SearchThreadsRequest{
-		{Status: pb.ThreadStatus_THREAD_STATUS_BUSY, Metadata: jsontext.Object(c.visibleThreads.Required()...)},
-		{UnseenRuns: true},
+		{UnseenRuns: true, Metadata: metadata},
+		{Status: pb.ThreadStatus_THREAD_STATUS_BUSY, Metadata: metadata},
 	}
 	for _, search := range searches {
 		for t, err := range c.threads(search) {
