@@ -2,6 +2,7 @@ package coordinator_test
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -271,6 +272,61 @@ func TestACalledGraphIsThatOfItsCallersBuild(t *testing.T) {
 	close(slow.open)
 	equal(t, "log", c.logOf(run), "first old old")
 	c.expectNewRuns("new new new")
+}
+
+func TestACallWaitsForTheWorkersOfItsCallersBuildToComeBack(t *testing.T) {
+	c := cluster{stepmeshtest.StartWith(t, stepmeshtest.Config{Coordinator: coordinator.Config{Grace: time.Minute}}), t}
+	helperOf := func(build string) *graph.Graph {
+		t.Setenv("STEPMESH_BUILD", build)
+		return chain("helper", "say", says(build)).MustCompile()
+	}
+	own := helperOf("one")
+	c.deploy(chain("g", "call", calling("helper")).MustCompile())
+	stop := c.deploy(own)
+	c.deploy(helperOf("two"))
+	stop()
+	run := c.start()
+	waitingFor(t, c.Mesh, run, pb.WaitKind_WAIT_KIND_POOL)
+	c.deploy(own)
+	equal(t, "log", c.logOf(run), "one")
+}
+
+func TestACalledGraphThatMovesInMidSuperstepRepeatsNoEvent(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	slow := newGate()
+	helper := func(revision string, inner nodeFunc) *graph.Graph {
+		g := chain("helper", "quick", says("quick"))
+		g.Subgraph("nested", chain("nested", "first", says("first"), "second", inner).MustCompile())
+		g.Edge(graph.Start, "nested")
+		g.Revision(revision)
+		return g.MustCompile()
+	}
+	modes := []client.Mode{client.Values, client.Updates, client.Tasks}
+	tally := func(run *pb.Run) map[string]int {
+		counts := map[string]int{}
+		options := client.WatchOptions{Modes: modes, Subgraphs: true}
+		for _, e := range collect(c.Watch(t.Context(), run.GetThreadId(), run.GetId(), options)) {
+			// Only "second" runs twice.
+			if e.GetNode() != "second" && e.GetKind() != pb.EventKind_EVENT_KIND_WAITING {
+				counts[fmt.Sprint(e.GetKind(), e.GetMode(), e.GetNode(), len(e.GetPath()), e.GetStep())]++
+			}
+		}
+		return counts
+	}
+	c.deploy(chain("g", "call", calling("helper")).MustCompile())
+	stop := c.deploy(helper("old", slow.node))
+	request := client.Request{Graph: "g", Input: state{}, Modes: modes, Subgraphs: true}
+	moved := ok(c.Start(t.Context(), request))
+	<-slow.entered
+	for event := range c.Watch(t.Context(), moved.GetThreadId(), moved.GetId(), client.WatchOptions{Subgraphs: true}) {
+		if event.GetNode() == "quick" && event.GetMode() == client.Updates {
+			break
+		}
+	}
+	stop()
+	c.deploy(helper("new", says("second")))
+	equal(t, "events", tally(moved), tally(ok(c.Start(t.Context(), request))))
 }
 
 func TestACalledGraphThatIsDeployedOnItsOwnMovesAlone(t *testing.T) {

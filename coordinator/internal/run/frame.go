@@ -20,8 +20,6 @@ import (
 
 // frame walks one graph, the run's own or a subgraph, one superstep at a time.
 type frame struct {
-	// wasShown says that this run's readers have had the checkpoint from which the frame continues.
-	wasShown bool
 	// generation stands for the run, and for the attempts of the tasks above the frame.
 	generation uint64
 	closed     bool
@@ -146,11 +144,9 @@ func (r *Run) continueFrame(f *frame) error {
 		r.restoreCalls(f, pending.Calls)
 		return nil
 	}
-	if !f.wasShown {
-		r.emitValues(f.step)
-		if f.step.Graph.LangGraph {
-			r.emitCheckpoint(f.step, f.plan)
-		}
+	r.emitValues(f.step)
+	if f.step.Graph.LangGraph {
+		r.emitCheckpoint(f.step, f.plan)
 	}
 	r.startUnlessDrained(f)
 	return nil

@@ -113,7 +113,7 @@ type calledGraph struct {
 	frame *frame
 	// started is set once start has been called, which happens again if the work has had to wait for its caller.
 	started bool
-	// reopened says that its frame has been given up for one of another version.
+	// reopened says that its frame has been given up, and the one of another version has not been made yet.
 	reopened bool
 }
 
@@ -149,8 +149,11 @@ func (w *calledGraph) open(r *Run, shape *spec.Graph) error {
 	if err != nil {
 		return err
 	}
+	if checkpoint != nil && w.reopened {
+		w.reopened = false
+		return r.restoreFrame(w.frame, &recordpb.Handover{})
+	}
 	if checkpoint != nil {
-		w.frame.wasShown = w.reopened
 		return r.continueFrame(w.frame)
 	}
 	input, err := w.inputFor(g, w.call.GetSharedChannels())

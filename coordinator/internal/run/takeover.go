@@ -56,14 +56,20 @@ func (r *Run) restore(handover *recordpb.Handover) error {
 	if err != nil {
 		return err
 	}
+	err = r.restoreFrame(r.newTopFrame(g, r.draft.Head(), state), handover)
+	if handover == nil {
+		r.allowForLostPreview()
+	}
+	return err
+}
+
+// restoreFrame is continueFrame for a frame that this run has had before. It and the frames inside it repeat no event.
+func (r *Run) restoreFrame(f *frame, handover *recordpb.Handover) error {
 	r.takeover = &takeover{handedOver: handover != nil, started: map[string]bool{}}
 	for _, id := range handover.GetClaimed() {
 		r.takeover.started[id] = true
 	}
-	err = r.continueFrame(r.newTopFrame(g, r.draft.Head(), state))
+	err := r.continueFrame(f)
 	r.takeover = nil
-	if handover == nil {
-		r.allowForLostPreview()
-	}
 	return err
 }

@@ -101,21 +101,27 @@ func (s *survey) current() string {
 	return cmp.Or(s.best(func(string) bool { return true }), stored)
 }
 
-// currentOfBuild prefers the versions that one program serves, even as it shuts down, unless build is empty.
+// currentOfBuild prefers the versions that one program serves, even as it shuts down or reconnects, unless build is
+// empty.
 func (s *survey) currentOfBuild(build string) string {
 	current := s.current()
 	isOfBuild := func(version string) bool { return s.specs[version].Spec.GetBuild() == build }
 	if build == "" || isOfBuild(current) {
 		return current
 	}
-	leaving := slices.DeleteFunc(s.leaving(), func(version string) bool { return !isOfBuild(version) })
-	return cmp.Or(s.best(isOfBuild), cmp.Or(leaving...), current)
+	lingering := slices.DeleteFunc(s.lingering(), func(version string) bool { return !isOfBuild(version) })
+	return cmp.Or(s.best(isOfBuild), cmp.Or(lingering...), current)
 }
 
-// leaving lists the versions that have workers which are shutting down.
-func (s *survey) leaving() []string {
+// lingering lists the versions that have workers which are shutting down, or whose workers may yet come back.
+func (s *survey) lingering() []string {
 	versions := slices.Sorted(maps.Keys(s.present))
-	return slices.DeleteFunc(versions, func(version string) bool { return !s.present[version].Leaving })
+	return slices.DeleteFunc(versions, func(version string) bool {
+		listed := registry.Find(s.graph, version)
+		isUnwanted := listed.GetRetired() || listed.GetPassedOver()
+		mayComeBack := !s.hasWorkers(version) && s.absentFor(version) < s.grace && !isUnwanted
+		return !s.present[version].Leaving && !mayComeBack
+	})
 }
 
 // shouldLeave reports whether a thread on one version moves to the current one. A run that is under way gives its own
@@ -132,6 +138,8 @@ func (s *survey) shouldLeave(own, current *spec.Graph, underWay bool) bool {
 		return !underWay && len(current.Spec.GetMigrations()) > len(own.Spec.GetMigrations())
 	case s.mayYetConnect(own.Version), underWay && s.present[own.Version].Leaving:
 		return false
+	case underWay && s.reachableFor < s.grace:
+		return false // the workers of some of its pools may not have found this coordinator again
 	case s.hasWorkers(own.Version):
 		return len(s.takenPools(own, current.Version)) > 0
 	}

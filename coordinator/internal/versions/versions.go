@@ -27,7 +27,8 @@ type Chooser struct {
 	Grace time.Duration
 }
 
-// survey looks at a graph's workers, and reads the specs of its current version and of those that have any.
+// survey looks at a graph's workers, and reads the specs of its current version and of those that have or
+// may soon have any.
 func (c *Chooser) survey(ctx context.Context, namespace string, graph *pb.Graph) (*survey, error) {
 	s := &survey{
 		graph:        graph,
@@ -37,7 +38,7 @@ func (c *Chooser) survey(ctx context.Context, namespace string, graph *pb.Graph)
 		reachableFor: c.ReachableFor(),
 		grace:        c.Grace,
 	}
-	for _, version := range slices.Concat(s.served(), s.leaving(), []string{graph.GetCurrentVersion()}) {
+	for _, version := range slices.Concat(s.served(), s.lingering(), []string{graph.GetCurrentVersion()}) {
 		g, err := c.Version(ctx, namespace, graph.GetName(), version)
 		if err != nil && version == graph.GetCurrentVersion() || fault.Is(err, fault.Unavailable) {
 			return nil, err
