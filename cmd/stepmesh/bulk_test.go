@@ -59,3 +59,19 @@ func TestBulkCancelFindsTemporaryThreadsAndDelayedRuns(t *testing.T) {
 	m.ok("bulk", "cancel", "--graph", "hello").says("1 of 1: 1 cancelled")
 	m.ok("bulk", "cancel", "--all").says("0 of 0")
 }
+
+func TestCancelFindsRunsThatWaitForAPauseToEnd(t *testing.T) {
+	t.Parallel()
+	m := startServed(t)
+	m.exits(exitPaused, "run", "ask", ada, "--thread", "t")
+	hold := []string{"run", "ask", ada, "--thread", "t", "--keep-pause", "--detach"}
+	m.ok(hold...)
+	m.ok("cancel", "t")
+	m.ok(hold...)
+	m.ok(hold...)
+	m.exits(exitBadInput, "cancel", "t").says("2 queued runs")
+	m.ok("bulk", "cancel", "--status", "paused", "--rollback").says("1 of 1: 1 rolled back")
+	m.ok("bulk", "cancel", "--all").says("0 of 0")
+	m.exits(exitNotFound, "cancel", "t")
+	expect(t, m.json("#.status", "threads"), `["paused"]`)
+}

@@ -102,8 +102,8 @@ func (f bulkFlags) apply(ctx context.Context, s *session, filter client.ThreadFi
 		if action.takes != nil && !action.takes(t) {
 			continue
 		}
-		if !f.DryRun {
-			t.Metadata = nil // it may be large, and is not shown
+		if !f.DryRun && f.Metadata == nil {
+			t.Metadata = nil // it may be large, and is neither shown nor compared
 		}
 		threads = append(threads, t)
 	}

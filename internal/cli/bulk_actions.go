@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -18,6 +19,8 @@ type bulkCommand struct {
 	Delete bulkDeleteCommand `cmd:"" help:"Delete the threads that match."`
 }
 
+const errChanged = skip("it has changed after it was listed")
+
 // unchanged reads a thread again, since a long list is old by the time that its end is reached.
 func unchanged(ctx context.Context, mesh *client.Client, listed *pb.Thread) error {
 	now, err := mesh.Thread(ctx, listed.GetId())
@@ -27,7 +30,7 @@ func unchanged(ctx context.Context, mesh *client.Client, listed *pb.Thread) erro
 	case err != nil:
 		return err
 	case !now.GetUpdatedAt().AsTime().Equal(listed.GetUpdatedAt().AsTime()):
-		return skip("it has changed after it was listed")
+		return errChanged
 	}
 	return nil
 }
@@ -42,32 +45,50 @@ func (c *bulkCancelCommand) Run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	return c.apply(ctx, s, filter, bulkAction{
+	action := bulkAction{
 		verb: "cancel",
 		done: "cancelled",
 		list: s.mesh.ThreadsWithRuns,
 		do: func(ctx context.Context, listed *pb.Thread) error {
-			err := c.cancel(ctx, s.mesh, listed.GetId())
+			err := c.cancel(ctx, s.mesh, listed)
 			if client.Code(err) == fault.NotFound {
 				return skip("it has been deleted")
 			}
 			return err
 		},
-	})
+	}
+	if c.Rollback {
+		action.verb = "roll back"
+		action.done = "rolled back"
+	}
+	return c.apply(ctx, s, filter, action)
+}
+
+// stillMatches reads a thread again. A busy thread changes all the time, so only what the filter goes by is compared.
+func (c *bulkCancelCommand) stillMatches(ctx context.Context, mesh *client.Client, listed *pb.Thread) error {
+	now, err := mesh.Thread(ctx, listed.GetId())
+	switch {
+	case err != nil:
+		return err
+	case c.Status != nil && now.GetStatus() != listed.GetStatus(),
+		c.Graph != nil && now.GetGraph() != listed.GetGraph(),
+		c.Version != nil && now.GetVersion() != listed.GetVersion(),
+		c.Metadata != nil && !bytes.Equal(now.GetMetadata(), listed.GetMetadata()),
+		c.OlderThan != nil && !now.GetUpdatedAt().AsTime().Equal(listed.GetUpdatedAt().AsTime()):
+		return errChanged
+	}
+	return nil
 }
 
 // cancel takes the active run last, so that none starts only because the one ahead of it was cancelled.
-func (c *bulkCancelCommand) cancel(ctx context.Context, mesh *client.Client, thread string) error {
-	var queued, active []string
-	for run, err := range mesh.Runs(ctx, thread) {
-		switch {
-		case err != nil:
-			return err
-		case run.GetStatus() == pb.RunStatus_RUN_STATUS_QUEUED:
-			queued = append(queued, run.GetId())
-		case run.GetStatus() == pb.RunStatus_RUN_STATUS_RUNNING:
-			active = append(active, run.GetId())
-		}
+func (c *bulkCancelCommand) cancel(ctx context.Context, mesh *client.Client, listed *pb.Thread) error {
+	thread := listed.GetId()
+	queued, active, err := openRuns(ctx, mesh, thread)
+	if err != nil {
+		return err
+	}
+	if err := c.stillMatches(ctx, mesh, listed); err != nil {
+		return err
 	}
 	stop := mesh.Cancel
 	if c.Rollback {

@@ -40,6 +40,8 @@ func (o *Owner) ListLimits(ctx context.Context, namespace string) ([]*pb.LimitSt
 	if arbiter := permits.ArbiterOf(o.lease); arbiter != nil && arbiter.GetId() != o.lease.ID {
 		return nil, &thread.Moved{Peer: arbiter}
 	}
-	err := o.options.Catalog.Read(ctx)
-	return o.Arbiter.Status(namespace), err
+	if err := o.options.Catalog.Read(ctx); err != nil {
+		return nil, err
+	}
+	return o.Arbiter.Status(ctx, namespace)
 }

@@ -263,22 +263,26 @@ func (a *Arbiter) Wake() {
 	}
 }
 
-// Status lists a namespace's limits. The counts are 0 unless this is the arbiter.
-func (a *Arbiter) Status(namespace string) (all []*pb.LimitStatus) {
+// Status lists a namespace's limits. It waits for a term that is about to begin, since only that has the counts.
+func (a *Arbiter) Status(ctx context.Context, namespace string) (all []*pb.LimitStatus, _ error) {
 	for _, limit := range a.Catalog.Of(namespace) {
 		all = append(all, &pb.LimitStatus{Limit: limit})
 	}
+	if len(all) == 0 {
+		return nil, nil
+	}
 	t := a.term.Load()
-	if t == nil {
-		return all
+	for t == nil {
+		isWorthWaiting := a.hasTurn() && rpc.Sleep(ctx, reconnectIn)
+		if !isWorthWaiting {
+			return nil, errNotArbiter
+		}
+		t = a.term.Load()
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, status := range all {
-		if c := t.ledger.counters[subject{namespace: namespace, limit: status.GetLimit().GetName()}]; c != nil {
-			status.Running = uint64(c.running())
-			status.Waiting = uint64(c.waiting)
-		}
+		status.Running, status.Waiting = t.ledger.tasksUnder(namespace, status.GetLimit().GetName())
 	}
-	return all
+	return all, nil
 }

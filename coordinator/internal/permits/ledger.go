@@ -288,8 +288,14 @@ func (l *ledger) end(now time.Time, e *entry) {
 func (l *ledger) release(now time.Time, e *entry) {
 	if e.isTakenOver {
 		l.end(now, e)
-	} else if e.endsAt.IsZero() {
+		return
+	}
+	if e.endsAt.IsZero() {
 		e.endsAt = now.Add(l.abandonedFor)
+	}
+	// Its owner may be one whose takeover has failed, and which was only heard last.
+	for _, other := range l.entries[e.permit.GetId()] {
+		other.isTakenOver = false
 	}
 }
 
@@ -327,6 +333,20 @@ func (l *ledger) review(now time.Time, isAlive func(owner string) bool) {
 			l.release(now, e)
 		}
 	}
+}
+
+// tasksUnder counts a task once, though its last owner's entry may still take up room beside its next owner's.
+func (l *ledger) tasksUnder(namespace, limit string) (running, waiting uint64) {
+	c := l.counters[subject{namespace: namespace, limit: limit}]
+	if c == nil {
+		return 0, 0
+	}
+	for e := range l.held {
+		if !e.isTakenOver && slices.Contains(e.gates, gate{counter: c}) {
+			running++
+		}
+	}
+	return running, uint64(c.waiting)
 }
 
 // forgetStarts lets go of those that no longer count.

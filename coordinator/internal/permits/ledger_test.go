@@ -240,8 +240,24 @@ func TestATaskThatHasChangedOwnerCountsOnceWhicheverIsHeardFirst(t *testing.T) {
 			}
 			for _, step := range slices.Insert(steps, leavesAt, leave) {
 				step(w)
+				if running, _ := w.ledger.tasksUnder("", "wide"); running > 2 {
+					t.Errorf("%d of two tasks are shown as running", running)
+				}
 			}
 			w.expectGrants(fmt.Sprintf("when the old owner %s at step %d", name, leavesAt), 1)
 		}
 	}
+}
+
+// The task's worker attached to the loser first, but the loser's desk was the slower.
+func TestATaskStillCountsInAHandoverAfterALoserHasReportedItRunning(t *testing.T) {
+	w := newWorld(t, 1)
+	w.report("desk", started, "a", "b")
+	w.report("rival", started, "a", "b")
+	w.report("rival", abandoned, "a", "b")
+	w.now = w.now.Add(time.Minute)
+	w.ledger.review(w.now, onlyDeskLives)
+	w.report("desk", abandoned, "a", "b")
+	w.report("next", wanted, "c")
+	w.expectGrants("before the workers have attached again", 0)
 }

@@ -42,7 +42,7 @@ func threadTerms(record *recordpb.Thread) (all []string) {
 	if info.GetCancelled() && info.GetStatus() == pb.ThreadStatus_THREAD_STATUS_IDLE && !record.GetTemporary() {
 		all = append(all, cancelledTerm)
 	}
-	if info.GetDelayedUntil() != nil || record.GetTemporary() && record.GetActiveRun() != "" {
+	if info.GetDelayedUntil() != nil || info.GetHeldRuns() > 0 || record.GetTemporary() && record.GetActiveRun() != "" {
 		all = append(all, unseenTerm)
 	}
 	return all

@@ -34,8 +34,8 @@ const (
 	metadataTerm = "m"
 )
 
-// unseenTerm lists a thread whose runs its status does not show: one that has delayed runs, and a temporary one that is
-// busy. A temporary thread has no other term.
+// unseenTerm lists a thread whose runs its status does not show: one that has delayed or held runs, and a temporary one
+// that is busy. A temporary thread has no other term.
 const unseenTerm = "runs"
 
 // cancelledTerm lists a thread that a cancelled run has left idle.

@@ -2036,7 +2036,7 @@ type SearchThreadsRequest struct {
 	// How many of the threads that match to pass over. It counts from the page token, if there is one.
 	Offset uint32 `protobuf:"varint,12,opt,name=offset,proto3" json:"offset,omitempty"`
 	// List the threads whose runs a search for busy ones misses: temporary threads that are busy, and
-	// threads with delayed runs. It takes no `order`.
+	// threads with delayed or held runs. It takes no `order`.
 	UnseenRuns bool `protobuf:"varint,70,opt,name=unseen_runs,json=unseenRuns,proto3" json:"unseen_runs,omitempty"`
 	// The next two have no index. With either, `limit` counts the threads that are looked at, so a page
 	// may be empty.

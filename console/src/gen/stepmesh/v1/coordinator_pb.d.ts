@@ -1228,7 +1228,7 @@ export declare type SearchThreadsRequest = Message<"stepmesh.v1.SearchThreadsReq
 
   /**
    * List the threads whose runs a search for busy ones misses: temporary threads that are busy, and
-   * threads with delayed runs. It takes no `order`.
+   * threads with delayed or held runs. It takes no `order`.
    *
    * @generated from field: bool unseen_runs = 70;
    */
@@ -1330,7 +1330,7 @@ export declare type SearchThreadsRequestJson = {
 
   /**
    * List the threads whose runs a search for busy ones misses: temporary threads that are busy, and
-   * threads with delayed runs. It takes no `order`.
+   * threads with delayed or held runs. It takes no `order`.
    *
    * @generated from field: bool unseen_runs = 70;
    */

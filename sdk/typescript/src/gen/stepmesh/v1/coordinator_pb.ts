@@ -1032,7 +1032,7 @@ export type SearchThreadsRequest = Message<"stepmesh.v1.SearchThreadsRequest"> &
 
   /**
    * List the threads whose runs a search for busy ones misses: temporary threads that are busy, and
-   * threads with delayed runs. It takes no `order`.
+   * threads with delayed or held runs. It takes no `order`.
    *
    * @generated from field: bool unseen_runs = 70;
    */
