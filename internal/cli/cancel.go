@@ -9,7 +9,7 @@ import (
 
 type cancelCommand struct {
 	Thread   string `arg:"" help:"The thread's id."`
-	RunID    string `arg:"" name:"run" optional:"" help:"The run's id. Default the thread's active run, or else its only queued one."`
+	RunID    string `arg:"" name:"run" optional:"" help:"The run's id. Default the active or only queued run."`
 	Rollback bool   `xor:"how" help:"Undo what the run stored, instead of keeping its finished supersteps."`
 	Drain    bool   `xor:"how" help:"Let running nodes finish, and pause before the next superstep."`
 }
