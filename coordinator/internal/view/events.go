@@ -116,18 +116,22 @@ func (f *Feed) Replay(ctx context.Context, through uint64) error {
 		}
 		events, err := f.unpack(ctx, entries)
 		if err != nil {
-			return err
+			return f.blame(ctx, err)
 		}
 		if !holdsNext(events, f.After) {
-			return fault.New(fault.EventsExpired,
-				"the events of run %s after id %d have left the replay window; read the thread's state instead",
-				f.RunID, f.After)
+			return f.errExpired()
 		}
 		if err := f.Deliver(ctx, events); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (f *Feed) errExpired() error {
+	return fault.New(fault.EventsExpired,
+		"the events of run %s after id %d have left the replay window; read the thread's state instead",
+		f.RunID, f.After)
 }
 
 // nextRecords reads the run's table of events, or else its mark, to which a short run's end moves them.
@@ -193,7 +197,7 @@ func (f *Feed) Deliver(ctx context.Context, events []Event) error {
 		if id := event.GetId(); id == 0 || id > reached || event.GetKind() == pb.EventKind_EVENT_KIND_END {
 			rendered, err := f.render(ctx, loader, e)
 			if err != nil {
-				return err
+				return f.blame(ctx, err)
 			}
 			for _, one := range rendered {
 				size += eventOverhead + len(one.GetData())

@@ -18,6 +18,10 @@ const pageBytes = 8 << 20
 
 // History returns a page of checkpoints, newest first.
 func (r *Reader) History(ctx context.Context, request *pb.ListHistoryRequest) (*pb.ListHistoryResponse, error) {
+	return rereading(r, func() (*pb.ListHistoryResponse, error) { return r.historyPage(ctx, request) })
+}
+
+func (r *Reader) historyPage(ctx context.Context, request *pb.ListHistoryRequest) (*pb.ListHistoryResponse, error) {
 	before, err := r.historyStart(ctx, request)
 	if err != nil {
 		return nil, err

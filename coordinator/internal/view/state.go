@@ -105,6 +105,10 @@ func (r *Reader) graphOf(ctx context.Context, record *recordpb.Checkpoint) (*spe
 // State returns the state at a checkpoint. The newest, when not asked for by id, includes the
 // writes of finished tasks.
 func (r *Reader) State(ctx context.Context, ref *pb.CheckpointRef, subgraphs bool) (*pb.State, error) {
+	return rereading(r, func() (*pb.State, error) { return r.stateAt(ctx, ref, subgraphs) })
+}
+
+func (r *Reader) stateAt(ctx context.Context, ref *pb.CheckpointRef, subgraphs bool) (*pb.State, error) {
 	record, err := Find(ctx, r.thread, ref)
 	if record == nil || records.IsBlank(record) {
 		return &pb.State{Values: []byte("{}")}, err
@@ -135,7 +139,7 @@ func (r *Reader) State(ctx context.Context, ref *pb.CheckpointRef, subgraphs boo
 		if task.GetCheckpointNs() == "" {
 			continue
 		}
-		task.State, err = r.State(ctx, &pb.CheckpointRef{Ns: task.GetCheckpointNs()}, subgraphs)
+		task.State, err = r.stateAt(ctx, &pb.CheckpointRef{Ns: task.GetCheckpointNs()}, subgraphs)
 		// A subgraph that has not started has no state.
 		if err != nil && !fault.Is(err, fault.NotFound) {
 			return nil, err

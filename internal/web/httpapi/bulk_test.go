@@ -124,12 +124,8 @@ func TestPruningSparesWhatARollbackNeeds(t *testing.T) {
 func TestATTLDeletesOrTrimsItsThread(t *testing.T) {
 	t.Parallel()
 	a := start(t, coordinator.Config{}, graphs()...)
-	trimmed := "/threads/" + a.ok(
-		"POST /threads",
-		`{"ttl":{"ttl":0.002,"strategy":"keep_latest"}}`,
-	).Get(
-		"thread_id",
-	).Str
+	created := a.ok("POST /threads", `{"ttl":{"ttl":0.002,"strategy":"keep_latest"}}`)
+	trimmed := "/threads/" + created.Get("thread_id").Str
 	a.has(a.ok("GET "+trimmed+"?include=ttl", ""), "ttl.[strategy,ttl_minutes]", `["keep_latest",0.002]`)
 	for _, messages := range []string{"2", "4"} {
 		a.ok("POST "+trimmed+"/runs/wait", saying("hi"))
